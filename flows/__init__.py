@@ -1,0 +1,1 @@
+"""Prefect flows, one a file. Each reads as a table of contents."""

@@ -1,0 +1,31 @@
+"""The corpus flow: what is in a text?"""
+
+from prefect import flow
+
+from seqflow.report.corpus import corpus_contents
+from seqflow.tasks.clean import clean
+from seqflow.tasks.download import download
+from seqflow.tasks.report import report_on
+from seqflow.tasks.stage import Facts
+from seqflow.tasks.statistics import statistics
+from seqflow.tasks.tokenize import tokenize
+from seqflow.tasks.tracking import tracked
+from seqflow.text.config import Cleaning, CorpusConfig, Reading, Tokenizing
+
+
+@flow(name="corpus", flow_run_name="{config.title}", persist_result=False)
+def count_corpus(config: CorpusConfig, workspace: str | None = None) -> Facts:
+    """Clean and tokenize a text, and count its n-grams."""
+    with tracked(config, workspace) as run:
+        kind, order = config.tokens or "word", config.order or 3
+        config = config.model_copy(update={"tokens": kind, "order": order})
+        run.log(config.model_dump(mode="json"))
+        cleaned = clean(download(config), config.part(Reading), kind if config.max_tokens else None)
+        encoded = tokenize(cleaned, config.part(Cleaning), config.part(Tokenizing), config.max_tokens)
+        counted = statistics(encoded, order)
+        report = report_on(config, corpus_contents, cleaned, encoded, counted)
+
+        data = cleaned.facts | {"tokens": encoded.facts["splits"]["train"], "tokenizer": kind}
+        data |= {name: value for name, value in counted.facts.items() if name != "zipf_curve"}
+        run.log(facts=data)
+        return run.result(config, report, data) | {"tables": str(counted.folder)}

@@ -1,0 +1,32 @@
+"""Turn your own file into a small sequence model.
+
+>>> import seqflow
+>>> seqflow.train("lm", "novel.txt", minutes=1)
+>>> seqflow.load("novel").predict(["It was"])
+"""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "datasets", "evaluate", "export", "load", "predict", "run", "stats", "train"]
+
+# The libraries read these as they are imported. A value that the user has set wins.
+os.environ.setdefault("DO_NOT_TRACK", "1")
+os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
+os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
+os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "true")
+
+if TYPE_CHECKING:
+    from seqflow.api import InputError, datasets, evaluate, export, load, predict, run, stats, train
+else:
+
+    def __getattr__(name: str) -> Any:
+        # On demand, because a served model imports this package and needs none of the verbs.
+        if name not in __all__:
+            raise AttributeError(f"module 'seqflow' has no attribute {name!r}")
+        import seqflow.api
+
+        return getattr(seqflow.api, name)

@@ -1,0 +1,3 @@
+from seqflow.cli import main
+
+main()

@@ -1,0 +1,191 @@
+"""seqflow's verbs. The command line calls these, and so can you.
+
+Heavy libraries are imported inside the verbs, so that help and mistakes are answered at once.
+"""
+
+import importlib
+import os
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from seqflow.errors import InputError, did_you_mean
+from seqflow.files import atomic
+from seqflow.lm.config import LanguageModelConfig
+from seqflow.settings import FlowConfig
+from seqflow.sources.catalogue import CATALOGUE
+from seqflow.text.config import CorpusConfig
+from seqflow.workspace import Workspace
+
+if TYPE_CHECKING:
+    from seqflow.predictor import Predictor
+
+__all__ = [
+    "InputError",
+    "datasets",
+    "evaluate",
+    "export",
+    "load",
+    "predict",
+    "run",
+    "start",
+    "stats",
+    "train",
+]
+
+Folder = str | Path | None
+Result = dict[str, Any]
+
+CONFIGS: dict[str, type[FlowConfig]] = {"stats": CorpusConfig, "lm": LanguageModelConfig}
+_FLOWS = {"stats": ("corpus", "count_corpus"), "lm": ("language_model", "train_language_model")}
+
+
+def stats(data: Any, *, workspace: Folder = None, **settings: Any) -> Result:
+    """Count a text's tokens and n-grams. Returns what `seqflow stats --json` prints."""
+    return start(_config("stats", {"data": data, **settings}, workspace), workspace)
+
+
+def train(job: str, data: Any, *, workspace: Folder = None, **settings: Any) -> Result:
+    """Train and publish a model. Returns what `seqflow train --json` prints.
+
+    `data`, `valid` and `test` are each what the command takes, or a list, Series or DataFrame of texts.
+    """
+    if job == "stats":
+        raise InputError('"stats" trains nothing. Call seqflow.stats(...).')
+    return start(_config(job, {"data": data, **settings}, workspace), workspace)
+
+
+def run(job_file: str | Path, *, workspace: Folder = None) -> Result:
+    """Run the job that a YAML file describes."""
+    from seqflow.sources.job_file import read_job_file
+
+    job, settings = read_job_file(Path(job_file))
+    try:
+        config = _config(job, settings, workspace)
+    except InputError as error:
+        raise InputError(f"In {job_file}: {error}") from None
+    return start(config, workspace)
+
+
+def start(config: FlowConfig, workspace: Folder = None) -> Result:
+    """Check what can be checked at once, and then run the flow that `config` is for."""
+    from seqflow.preflight import check
+    from seqflow.tasks.orchestration import prefect_session
+
+    place = Workspace.at(workspace)
+    check(config, place)
+    module, function = _FLOWS[config.job]
+
+    def flow() -> Any:
+        from seqflow.registry import Registry
+
+        Registry(place)  # a new store takes seconds to make, and the server is still starting
+        return getattr(importlib.import_module(f"seqflow.flows.{module}"), function)
+
+    with prefect_session(place, meanwhile=flow) as ready:
+        return dict(ready(config, str(place.root)))
+
+
+def load(model: str | Path, *, workspace: Folder = None, device: str = "cpu") -> "Predictor":
+    """Open a model by its name (for its champion), by name:3, or by its folder."""
+    from seqflow.devices import choose_device
+    from seqflow.jobs import load_model
+    from seqflow.predictor import Predictor
+
+    where = choose_device(device)
+    return Predictor(load_model(_model_folder(model, workspace), where))
+
+
+def predict(
+    model: str | Path, inputs: Any = "", *, workspace: Folder = None, device: str = "cpu", **options: Any
+) -> list[Result]:
+    """Load a model and ask it once. To ask again and again, keep what `load` returns."""
+    return load(model, workspace=workspace, device=device).predict(inputs, **options)
+
+
+def evaluate(
+    model: str | Path, data: Any, *, workspace: Folder = None, device: str = "auto", encoding: str = "utf-8"
+) -> Result:
+    """Score a model and its members on `data`; for a name from the catalogue, on its test split if it has one."""
+    from seqflow.predictor import assess
+    from seqflow.sources.locate import locate
+
+    files = locate({"test": _as_source(data, workspace)}, Workspace.at(workspace))["test"]
+    loaded = load(model, workspace=workspace, device=device).model
+    return {"name": str(model)} | assess(loaded, loaded.read(files, encoding))
+
+
+def export(model: str | Path, target: str | Path, *, workspace: Folder = None) -> Path:
+    """Copy a model to a folder that `mlflow.pyfunc.load_model` opens anywhere.
+
+    A target that ends in .arpa gets a language model's Kneser-Ney baseline as an ARPA file instead.
+    """
+    source, path = _model_folder(model, workspace), Path(target).expanduser().absolute()
+    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        raise InputError(f"{target} exists already. Remove it, or export under another name.")
+    if path.resolve().is_relative_to(source.resolve()):
+        raise InputError(f"{target} is inside the model's own folder. Export to another place.")
+    loaded = load(source).model
+    with atomic(path) as draft:
+        if path.suffix.lower() == ".arpa":
+            from seqflow.lm.predictor import export_arpa
+
+            export_arpa(loaded, draft)
+        else:
+            shutil.copytree(source, draft, ignore=shutil.ignore_patterns("__pycache__"))
+        if path.is_dir():
+            path.rmdir()
+    return path
+
+
+def datasets(fetch: Folder = None) -> list[Result]:
+    """The catalogue. With `fetch`, also download it all into that folder, for use as `SEQFLOW_MIRROR`."""
+    if fetch is not None:
+        from seqflow.sources import download
+
+        for data_set in CATALOGUE.values():
+            for file in data_set.files.values():
+                download.fetch(file, Path(fetch).expanduser())
+    return [data_set.listing() for data_set in CATALOGUE.values()]
+
+
+def _config(job: object, settings: dict[str, Any], workspace: Folder) -> FlowConfig:
+    if not isinstance(job, str) or job not in CONFIGS:
+        raise InputError(
+            f'There is no job "{job}".{did_you_mean(str(job), CONFIGS)} The jobs are: {", ".join(CONFIGS)}.'
+        )
+    sources = {
+        key: _as_source(settings[key], workspace) for key in ("data", "valid", "test") if settings.get(key) is not None
+    }
+    if "data" in sources and not isinstance(settings["data"], str | os.PathLike):
+        settings = settings | {"encoding": "utf-8"}
+    return CONFIGS[job].parse(settings | sources)
+
+
+def _as_source(data: Any, workspace: Folder) -> str:
+    """Texts given in Python become a file in the workspace, a text a line."""
+    if isinstance(data, str | os.PathLike):
+        return str(data)
+    from seqflow.sources.frames import texts_of
+    from seqflow.sources.locate import keep_text
+
+    texts = texts_of(data)
+    if others := [text for text in texts if not isinstance(text, str)]:
+        raise InputError(f"The data must be a path or texts, and it holds {others[0]!r:.40}.")
+    return str(keep_text("".join(text.removesuffix("\n") + "\n" for text in texts), "texts", Workspace.at(workspace)))
+
+
+def _model_folder(model: str | Path, workspace: Folder) -> Path:
+    folder = Path(model).expanduser()
+    if (folder / "MLmodel").is_file() or (folder / "seqflow.json").is_file():
+        return folder
+    place = Workspace.at(workspace)
+    if not place.store.exists() and not os.environ.get("MLFLOW_TRACKING_URI"):
+        raise InputError(
+            f'There is no model folder "{model}", and the workspace {place.root} has no models.\n'
+            "Train one, or name another workspace with --workspace."
+        )
+    from seqflow.registry import Registry
+
+    registry = Registry(place)
+    return registry.folder_of(registry.find(str(model)))

@@ -1,0 +1,42 @@
+"""The `seqflow` command."""
+
+import os
+import sys
+
+from cyclopts import CycloptsError
+from pydantic import ValidationError
+
+from seqflow.cli.commands import app
+from seqflow.errors import InputError
+from seqflow.settings import explain, without_secrets
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 for success, 2 for a mistake in input or usage, and 1 for anything else."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+    except CycloptsError as error:
+        _fail(_usage_message(error), 2)
+    except InputError as error:
+        _fail(str(error), 2)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        _fail("Interrupted. The same command goes on from the last checkpoint.", 1)
+    except OSError as error:
+        is_the_users = isinstance(error, PermissionError | NotADirectoryError | IsADirectoryError | FileExistsError)
+        _fail(str(error), 2 if is_the_users else 1)
+
+
+def _usage_message(error: CycloptsError) -> str:
+    if isinstance(error.__cause__, ValidationError):
+        return explain(error.__cause__)
+    error.verbose = False
+    message = " ".join(without_secrets(word) for word in str(error).split(" "))
+    return f"{message}\nSee: {' '.join(['seqflow', *(error.command_chain or ()), '--help'])}"
+
+
+def _fail(message: str, status: int) -> None:
+    print("error: " + message.replace("\n", "\n       "), file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,90 @@
+"""Results as a person reads them."""
+
+import json
+import shlex
+import shutil
+import sys
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from seqflow.report.wording import number, score_rows, test_size, visible
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def print_run(result: dict[str, Any], workspace: Path | None) -> None:
+    print()
+    if "scores" in result:
+        _print_training(result, workspace)
+    else:
+        _print_counts(result)
+
+
+def _print_counts(result: dict[str, Any]) -> None:
+    data = result["data"]
+    print(f"{result['name']}: {data['rows']:,} lines, {data['tokens']:,} tokens")
+    for n, (distinct, top) in enumerate(zip(data["distinct"], data["top"], strict=True), start=1):
+        print(f"\n{n}-grams: {distinct:,} distinct")
+        for ngram, count in top:
+            print(f"{number(count):>12}  {visible(ngram, data['tokenizer'])}")
+    print(f"\nTables: {result['tables']}\nReport: {result['report']}")
+
+
+def _print_training(result: dict[str, Any], workspace: Path | None) -> None:
+    print_scores(result)
+    print(f"\n{result['verdict']}")
+    standing = "is the champion" if result["champion"] else "is not the champion"
+    print(f"{result['name']} version {result['version']} {standing}: {result['promotion']}.")
+    for sample in result["samples"][:1]:
+        print(f"\nSample, from the prompt “{sample['prompt']}”:\n{_wrapped(sample['text'], '  ')}")
+    print(f"\nReport: {result['report']}\n\nTry next:")
+    model = result["name"] if result["champion"] else f"{result['name']}:{result['version']}"
+    place = ["--workspace", str(workspace)] if workspace else []
+    prompt = result["samples"][0]["prompt"].lstrip("- ")
+    for words in (
+        ["predict", model, prompt],
+        ["evaluate", model, "other-text.txt"],
+        ["train", "lm", "your-text.txt"],
+    ):
+        print(" ", _program(), " ".join(_quoted(word) for word in [*words, *place]))
+
+
+def print_scores(result: dict[str, Any]) -> None:
+    rows = score_rows(result)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print(f"Scores on {test_size(result)} (± is half of a 95% interval):")
+    for name, *cells in rows:
+        print(
+            " ",
+            name.ljust(widths[0]),
+            *(cell.rjust(width + 2) for cell, width in zip(cells, widths[1:], strict=True)),
+        )
+
+
+def print_datasets(listing: list[dict[str, Any]]) -> None:
+    for entry in listing:
+        about = f"{entry['summary']}\nCredit: {entry['credit']}\nTerms: {entry['terms']}"
+        print(f"{entry['name']} ({entry['job']})\n{_wrapped(about, '  ')}\n")
+
+
+def _wrapped(text: str, indent: str) -> str:
+    return "\n".join(
+        textwrap.fill(line, 100, initial_indent=indent, subsequent_indent=indent) for line in text.split("\n")
+    )
+
+
+def _quoted(word: str) -> str:
+    return word if word.isalnum() else shlex.quote(word)
+
+
+def _program() -> str:
+    """How to run seqflow again: `make demo` does not put it on the PATH."""
+    started_as = Path(sys.argv[0])
+    if shutil.which("seqflow"):
+        return "seqflow"
+    if started_as.stem != "seqflow":
+        return f"{shlex.quote(sys.executable)} -m seqflow"
+    return shlex.quote(sys.argv[0])

@@ -1,0 +1,63 @@
+"""What a job provides, so that training, evaluating, publishing, reporting and serving are written once.
+
+A model's data (a text, a table, some series) is opaque here: it has a length, and only its own job
+looks inside.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+import torch
+
+from seqflow.nn.training import Objective
+from seqflow.scores import Evaluation
+from seqflow.settings import Choice, Settings, Training
+
+
+class Model(Protocol):
+    """Raw input in, readable output out."""
+
+    job: ClassVar[str]
+    uses: str
+    """baseline, network or blend."""
+
+    def answers(self, inputs: Iterable[Any], options: Any) -> Iterator[dict[str, Any]]:
+        """A row for each input, in order."""
+
+    def read(self, files: list[Path], encoding: str) -> Any:
+        """Users' files as data to evaluate on, prepared as the training data was."""
+
+    def evaluate(self, data: Any) -> Evaluation: ...
+
+    def unseen(self, data: Any) -> Any:
+        """The part of `data` that this model was not trained on."""
+
+    def conditions(self, metric: str) -> dict[str, Any]:
+        """What two models must have in common for their scores on `metric` to compare."""
+
+    def save(self, folder: Path) -> None: ...
+
+
+class Job(Protocol):
+    """Its arguments named `examples`, `encoded` and `statistics` are the folders that those stages wrote."""
+
+    options: ClassVar[type[Settings]]
+    """What its models' `answers` can be asked."""
+
+    def fit_baseline(self, encoded: Path, statistics: Path) -> Model: ...
+
+    def objective(self, encoded: Path, settings: Any, training: Training, device: torch.device) -> Objective: ...
+
+    def trained_model(self, encoded: Path, objective: Any) -> tuple[Model, dict[str, Any]]:
+        """The trained network as a model, and facts about it."""
+
+    def combine(self, baseline: Any, network: Any | None, examples: Path, choice: Choice) -> Model:
+        """The model to publish, chosen on validation data."""
+
+    def held_out(self, examples: Path, split: str) -> Any: ...
+
+    def showcase(self, model: Any, examples: Path) -> dict[str, Any]:
+        """What the report shows of the model at work."""
+
+    def load(self, folder: Path, device: torch.device) -> Model: ...

@@ -1,0 +1,1 @@
+"""The language model: Kneser-Ney, a recurrent network, and their blend."""

@@ -1,0 +1,153 @@
+"""A language model as it is published: text in, text or scores out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import torch
+
+from seqflow.errors import InputError
+from seqflow.files import read_json, value_digest, write_json
+from seqflow.lm.config import Generation
+from seqflow.lm.ensemble import STRETCH_TOKENS, Ensemble
+from seqflow.lm.generation import Reader, generate
+from seqflow.lm.reading import Streams
+from seqflow.lm.scores import evaluation, metrics, per_token
+from seqflow.scores import Evaluation
+from seqflow.sources.text import describe
+from seqflow.text.arpa import write_arpa
+from seqflow.text.cleaning import Tally, clean
+from seqflow.text.config import Reading
+from seqflow.text.corpus import cleaned_pieces
+from seqflow.text.fingerprints import Fingerprints, unseen_part
+from seqflow.text.tokenizer import Measured, Tokenizer
+
+MAX_INPUT_CHARACTERS = 1_000_000
+MAX_HELD_OUT_CHARACTERS = 20_000_000
+
+
+@dataclass
+class LanguageModel:
+    job: ClassVar[str] = "lm"
+
+    tokenizer: Tokenizer
+    ensemble: Ensemble
+    uses: str
+    seen: Fingerprints = field(default_factory=lambda: np.empty(0, np.uint64))
+
+    def answers(self, inputs: Iterable[str], options: Generation) -> Iterator[dict[str, Any]]:
+        texts = map(_checked, inputs)
+        if options.score:
+            return (row for batch in _batches(texts) for row in self._score(batch))
+        random = np.random.default_rng(None if options.seed < 0 else options.seed)
+        return ({"text": self._continue(prompt, options, random)} for prompt in texts)
+
+    def _continue(self, prompt: str, options: Generation, random: np.random.Generator) -> str:
+        if self.tokenizer.kind != "char":
+            prompt = prompt.rstrip(" ")  # the space belongs to the next token, which has yet to be chosen
+        cleaned = clean(prompt, self.tokenizer.cleaning)[0]
+        if prompt.strip() and not cleaned.strip():
+            raise InputError(
+                f"This model was trained with --clean {self.tokenizer.cleaning.clean}, which leaves nothing of "
+                f'"{prompt[:40]}". Give it text like its training text.'
+            )
+        reader = Reader(self.ensemble, self.uses, [self.tokenizer.start, *self.tokenizer.encode(cleaned).tolist()])
+        written = generate(reader, options, self.tokenizer.cleaning.lines, random)
+        return prompt + self.tokenizer.decode(written, after=prompt)
+
+    def _score(self, texts: list[str]) -> Iterator[dict[str, Any]]:
+        """Each text by itself, from a fresh start."""
+        cleaning = self.tokenizer.cleaning
+        measured = [self.tokenizer.measure(clean(text + "\n" * cleaning.lines, cleaning)[0]) for text in texts]
+        streams = Streams.of([text.ids for text in measured], self.tokenizer.start)
+        found = self.ensemble.log_probabilities(streams, [self.uses])[self.uses] if len(streams) else np.empty(0)
+        ends = np.cumsum([len(text.ids) for text in measured])
+        for text, tokens, own in zip(texts, measured, np.split(found, ends[:-1]), strict=True):
+            scores = metrics(per_token(tokens, own).sum(0)) if len(own) else {}
+            yield {
+                "text": text,
+                "log_probability": float(own.sum() - tokens.extra_nats.sum()) if scores else None,
+                "tokens": len(own),
+                **{name: float(scores[name]) if scores else None for name in ("perplexity", "bits_per_character")},
+            }
+
+    def read(self, files: list[Path], encoding: str) -> str:
+        reading = Reading.parse({"encoding": encoding, **self.tokenizer.cleaning.model_dump()})
+        return held_out_text(cleaned_pieces(files, reading, Tally()), describe(files))
+
+    def evaluate(self, data: str) -> Evaluation:
+        text = self.tokenizer.measure(data)
+        found = self.ensemble.log_probabilities(self.streams(text), self.ensemble.members)
+        return evaluation(text, found | {"model": found[self.uses]})
+
+    def streams(self, text: Measured) -> Streams:
+        return Streams.of([text.ids], self.tokenizer.start)
+
+    def unseen(self, data: str) -> str:
+        return unseen_part(data, self.seen)
+
+    def conditions(self, metric: str) -> dict[str, Any]:
+        conditions: dict[str, Any] = {"job": self.job, "cleaning": self.tokenizer.cleaning.model_dump()}
+        if metric != "bits_per_character":
+            # A score for each token means nothing across two sets of tokens.
+            conditions["vocabulary"] = value_digest([self.tokenizer.kind, sorted(self.tokenizer.vocabulary.tokens)])
+        return conditions
+
+    def save(self, folder: Path) -> None:
+        self.tokenizer.save(folder)
+        self.ensemble.save(folder)
+        pq.write_table(pa.table({"hash": self.seen}), folder / "seen.parquet", use_dictionary=False)
+        write_json(folder / "members.json", {"uses": self.uses, "members": self.ensemble.members})
+
+    @classmethod
+    def load(cls, folder: Path, device: torch.device) -> Self:
+        parts = read_json(folder / "members.json")
+        seen = pq.ParquetFile(folder / "seen.parquet").read()["hash"].to_numpy()
+        return cls(Tokenizer.load(folder), Ensemble.load(folder, parts["members"], device), parts["uses"], seen)
+
+
+def export_arpa(model: object, path: Path) -> None:
+    if not isinstance(model, LanguageModel) or model.ensemble.baseline is None:
+        raise InputError("Only a language model with its Kneser-Ney baseline can be written as ARPA.")
+    write_arpa(model.ensemble.baseline, model.tokenizer.vocabulary, path)
+
+
+def held_out_text(pieces: Iterable[str], name: str) -> str:
+    """Text to score is held whole, so it has a limit."""
+    text = ""
+    for piece in pieces:
+        text += piece
+        if len(text) > MAX_HELD_OUT_CHARACTERS:
+            raise InputError(
+                f"{name} has over {MAX_HELD_OUT_CHARACTERS:,} characters, the limit for text to score.\n"
+                "Use a part of it: a million characters already give a tight interval."
+            )
+    return text
+
+
+def _checked(text: object) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"A language model takes text, and was given {text!r:.40}.")
+    if len(text) > MAX_INPUT_CHARACTERS:
+        raise InputError(f"A text has {len(text):,} characters; the limit is {MAX_INPUT_CHARACTERS:,}. Cut it up.")
+    try:
+        text.encode()
+    except UnicodeError:
+        raise InputError(f"The text {text!r:.40} is not valid Unicode. Check your terminal's encoding.") from None
+    return text.replace("\r\n", "\n")
+
+
+def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    batch, size = [], 0
+    for text in texts:
+        batch.append(text)
+        size += len(text) + 1
+        if size >= STRETCH_TOKENS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,43 @@
+"""A language model's report."""
+
+from typing import Any
+
+from seqflow.report.blocks import Block, Paragraph, Sample, Section
+from seqflow.report.corpus import cleaning_notes, ngram_section, reading_section
+from seqflow.report.page import Contents
+from seqflow.report.training import learning_section, scores_section
+from seqflow.report.wording import overlap_notes
+
+
+def contents(facts: dict[str, dict[str, Any]]) -> Contents:
+    evaluation = facts["evaluate"]
+    scores = scores_section(evaluation)
+    scores.blocks.append(
+        Paragraph(
+            f"Lower is better. The baseline is a Kneser-Ney model of order {len(facts['statistics']['top'])}. Loss and "
+            "perplexity are for each token, so only bits per character compares across kinds of token."
+        )
+    )
+    sections = [
+        scores,
+        reading_section(facts["clean"], facts["tokenize"]),
+        ngram_section(facts["statistics"], facts["tokenize"]),
+        *([_learning(facts["train"], evaluation)] if "train" in facts else []),
+        Section("Samples", [_sample(sample) for sample in evaluation["samples"]]),
+    ]
+    return Contents(evaluation["verdict"], cleaning_notes(facts["clean"]) + overlap_notes(evaluation), sections)
+
+
+def _learning(training: dict[str, Any], evaluation: dict[str, Any]) -> Section:
+    section = learning_section(training)
+    comparison = (
+        f"Its perplexity is {training['train_perplexity']:.2f} on training text and "
+        f"{evaluation['scores']['network']['perplexity']:.2f} on test text. The second is the one that counts."
+    )
+    section.blocks.insert(1, Paragraph(comparison))
+    return section
+
+
+def _sample(sample: dict[str, Any]) -> Block:
+    caption = f"At temperature {sample['temperature']:g}. The prompt, in bold, is from the validation text."
+    return Sample(caption, sample["prompt"], sample["text"].removeprefix(sample["prompt"]))

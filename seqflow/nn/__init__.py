@@ -1,0 +1,1 @@
+"""What every network shares: layers, batching, the training loop and its checkpoints."""

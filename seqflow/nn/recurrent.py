@@ -1,0 +1,60 @@
+"""Recurrent layers, and the dropout that suits them."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+Cell = Literal["lstm", "gru", "rnn"]
+GATES: dict[Cell, int] = {"lstm": 4, "gru": 3, "rnn": 1}
+_LAYERS: dict[Cell, type[nn.LSTM | nn.GRU | nn.RNN]] = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": nn.RNN}
+
+
+def locked_dropout(sequence: Tensor, rate: float) -> Tensor:
+    """Drop the same features at every step of a row (Gal and Ghahramani 2016). One small mask is cheap, too.
+
+    sequence: (time, batch, width)
+    """
+    if not rate:
+        return sequence
+    keep = torch.rand(sequence.shape[1:], device=sequence.device) >= rate
+    return sequence * (keep / (1 - rate)).to(sequence.dtype)
+
+
+class Recurrent(nn.Module):
+    """A plain RNN, a GRU or an LSTM, whose state is one tensor whichever it is."""
+
+    def __init__(self, cell: Cell, inputs: int, width: int, layers: int, dropout: float) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(_LAYERS[cell](width if index else inputs, width) for index in range(layers))
+        self.dropout = dropout
+
+    def forward(self, sequence: Tensor, state: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Run from `state`, or from zeros, and return every step's output and the last state.
+
+        sequence: (time, batch, inputs); state: (layers, 2 for an LSTM or else 1, batch, width)
+        """
+        device = sequence.device.type
+        if device == "cuda":
+            # Autocast would hand cuDNN fp16, in which small gradients vanish. Given fp32, it uses TF32.
+            with torch.autocast(device, enabled=False):
+                return self._run(sequence.float(), state)
+        if torch.is_autocast_enabled(device):
+            sequence = sequence.to(torch.get_autocast_dtype(device))
+        return self._run(sequence, state)
+
+    def _run(self, sequence: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor]:
+        last_states = []
+        for index, layer in enumerate(self.layers):
+            sequence = self._drop(sequence)
+            start = None if state is None else state[index].to(sequence.dtype)
+            if isinstance(layer, nn.LSTM):
+                sequence, both = layer(sequence, None if start is None else (start[:1], start[1:]))
+                last_states.append(torch.cat(both))
+            else:
+                sequence, hidden = layer(sequence, start)
+                last_states.append(hidden)
+        return self._drop(sequence), torch.stack(last_states)
+
+    def _drop(self, sequence: Tensor) -> Tensor:
+        return locked_dropout(sequence, self.dropout if self.training else 0)

@@ -1,0 +1,39 @@
+"""What seqflow says while it works. All of it goes to standard error."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+
+# Users' text passes through here, so nothing in it is read as markup.
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+log = logging.getLogger("seqflow")
+
+
+class _ConsoleHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            console.print(f"note: {record.getMessage()}", style="yellow")
+        else:
+            console.print(record.getMessage())
+
+
+log.addHandler(_ConsoleHandler())
+log.setLevel(logging.INFO)
+log.propagate = False
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
+    """Yield `show(share_done, detail)`, which draws a bar on a terminal and nothing elsewhere."""
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    columns = (TextColumn(title, markup=False), BarColumn(), TaskProgressColumn())
+    detail_column = TextColumn("{task.description}", markup=False)
+    hidden = not (console.is_terminal and log.isEnabledFor(logging.INFO))
+    with Progress(
+        *columns, detail_column, console=console, transient=True, refresh_per_second=2, disable=hidden
+    ) as bar:
+        task = bar.add_task("", total=1.0)
+        yield lambda done, detail: bar.update(task, completed=done, description=detail)

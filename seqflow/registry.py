@@ -1,0 +1,77 @@
+"""A workspace's MLflow store, and finding models in it."""
+
+import logging
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+from seqflow.errors import InputError, did_you_mean
+from seqflow.settings import MODEL_NAME
+from seqflow.workspace import Workspace
+
+CHAMPION = "champion"
+
+
+class Registry:
+    """`MLFLOW_TRACKING_URI` if it is set, and otherwise SQLite in the workspace."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        logging.getLogger("mlflow").setLevel(logging.WARNING)
+        self.folder = workspace.mlflow
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(workspace.store.as_posix(), safe='/: ')}"
+        # Two processes that create the same store at once crash in its migrations.
+        with FileLock(self.folder / "store.lock"):
+            self.client = MlflowClient(self.uri, self.uri)
+
+    def experiment(self, name: str) -> str:
+        with FileLock(self.folder / "store.lock"):
+            if found := self.client.get_experiment_by_name(name):
+                if found.lifecycle_stage == "deleted":
+                    self.client.restore_experiment(found.experiment_id)
+                return str(found.experiment_id)
+            # A server chooses where its files go. A bare database would use the current folder.
+            location = (self.folder / "files").as_uri() if self.uri.startswith("sqlite:") else None
+            return self.client.create_experiment(name, location)
+
+    def versions(self, name: str) -> list[ModelVersion]:
+        return list(self.client.search_model_versions(f"name = '{name}'"))
+
+    def champion(self, name: str) -> ModelVersion | None:
+        try:
+            number = self.client.get_registered_model(name).aliases.get(CHAMPION)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+        return self.client.get_model_version(name, number) if number else None
+
+    def find(self, model: str) -> ModelVersion:
+        """model: a name, for its champion, or name:3."""
+        name, _, number = model.partition(":")
+        versions = {str(found.version): found for found in self.versions(name)} if MODEL_NAME.fullmatch(name) else {}
+        if not versions:
+            names = [registered.name for registered in self.client.search_registered_models()]
+            known = f"The models here are: {', '.join(names)}." if names else "There are no models here."
+            raise InputError(
+                f'There is no model or model folder "{name}".{did_you_mean(name, names)}\n'
+                f"{known} Train one, or name another workspace with --workspace."
+            )
+        if found := self.champion(name) if number in ("", CHAMPION) else versions.get(number):
+            return found
+        numbers = sorted(versions, key=int)
+        raise InputError(
+            f'"{name}" has no {f"version {number}" if number else CHAMPION}. Its versions are {", ".join(numbers)}.\n'
+            f"Name one, as in {name}:{numbers[-1]}"
+        )
+
+    def folder_of(self, version: ModelVersion) -> Path:
+        """The version's MLflow model on this machine. It is downloaded only if the store is elsewhere."""
+        uri = self.client.get_model_version_download_uri(version.name, version.version)
+        return Path(get_artifact_repository(uri, self.uri, self.uri).download_artifacts(""))

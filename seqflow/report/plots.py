@@ -1,0 +1,33 @@
+"""Drawing for the report."""
+
+import io
+import warnings
+from collections.abc import Callable
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#555555")
+"""Told apart with any kind of colour vision."""
+
+
+def svg(draw: Callable[[Axes], None]) -> str:
+    """Text stays text, so the browser's fonts draw it: matplotlib's own have no Chinese."""
+    style = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": "seqflow",
+        "text.parse_math": False,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.grid": True,
+        "grid.color": "#e6e6e6",
+        "legend.frameon": False,
+    }
+    with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(figsize=(8, 4))
+        draw(figure.add_axes((0.11, 0.13, 0.86, 0.82)))
+        drawing = io.StringIO()
+        figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None, "Type": None, "Format": None})
+    return "<svg" + drawing.getvalue().split("<svg", 1)[1]

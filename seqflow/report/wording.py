@@ -1,0 +1,45 @@
+"""Putting results into words, the same way in the report and on the console."""
+
+from typing import Any
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "–"
+    if isinstance(value, int) or abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.2f}" if abs(value) >= 10 else f"{value:#.4g}" if value else "0"
+
+
+def visible(ngram: str, tokenizer: str) -> str:
+    """Spell out what would not show. Between words, a space is only a separator."""
+    shown = ngram.replace("\n", "↵").replace(" ", "␣" if tokenizer in ("char", "bpe") else " ")
+    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in shown)
+    return shown if len(shown) <= 60 else shown[:59] + "…"
+
+
+def score_rows(evaluation: dict[str, Any]) -> list[list[str]]:
+    """A row of headings, and then a row for each metric, with a column for each member."""
+    scores = {member: values for member, values in evaluation["scores"].items() if values}
+    rows = [["", *scores]]
+    for metric in scores["model"]:
+        rows.append([metric.replace("_", " ")])
+        for member, values in scores.items():
+            low, high = evaluation["intervals"][member][metric] or (0, 0)
+            shown = number(values[metric])
+            spread = f"{(high - low) / 2:,.{len(shown.partition('.')[2])}f}"
+            if metric.endswith("_share"):
+                rows[-1].append(f"{values[metric]:.2%}")
+            else:
+                rows[-1].append(f"{shown} ± {spread}" if high > low else shown)
+    return rows
+
+
+def test_size(evaluation: dict[str, Any]) -> str:
+    return " and ".join(f"{count:,} {unit}" for unit, count in evaluation["test_size"].items())
+
+
+def overlap_notes(evaluation: dict[str, Any]) -> list[str]:
+    share = evaluation["seen_share"]
+    note = f"{share:.0%} of the test data also occurs in the training data, so these scores flatter the model."
+    return [note] if share > 0.2 else []

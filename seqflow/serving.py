@@ -1,0 +1,60 @@
+"""A model as an MLflow model: a folder that opens wherever its requirements are installed."""
+
+import shutil
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import mlflow.pyfunc
+import pandas as pd
+from mlflow.models import Model as MlflowModel
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+
+from seqflow.devices import choose_device
+from seqflow.jobs import job_of, load_model
+from seqflow.predictor import Predictor
+
+_REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "rich", "safetensors", "torch")
+_NOT_FOR_SERVING = ("__pycache__", "flows", "tasks", "cli")
+_PARAMETER_TYPES: dict[Any, str] = {bool: "boolean", int: "long", float: "double", str: "string"}
+
+
+class ServedModel:
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+
+    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> list[Any] | pd.DataFrame:
+        """A list when each answer is a single thing, such as a text; otherwise a table."""
+        rows = self.predictor.predict(model_input, **(params or {}))
+        return pd.DataFrame(rows) if rows and len(rows[0]) > 1 else [value for row in rows for value in row.values()]
+
+
+def _load_pyfunc(path: str) -> ServedModel:
+    """MLflow calls this by name."""
+    return ServedModel(Predictor(load_model(Path(path), choose_device("cpu"))))
+
+
+def save_mlflow_model(model: Path, target: Path, run_id: str, model_id: str) -> None:
+    """Wrap the model folder `model`, with the library's code, as the MLflow model `target`."""
+    options = job_of(model).options
+    parameters = [
+        ParamSpec(name, _PARAMETER_TYPES[field.annotation], field.default)
+        for name, field in options.model_fields.items()
+    ]
+    text = Schema([ColSpec("string")])
+    with tempfile.TemporaryDirectory() as scratch:
+        code = Path(scratch, "seqflow")
+        shutil.copytree(Path(__file__).parent, code, ignore=shutil.ignore_patterns(*_NOT_FOR_SERVING))
+        mlflow.pyfunc.save_model(
+            str(target),
+            loader_module=__name__,
+            data_path=str(model),
+            code_paths=[str(code)],
+            mlflow_model=MlflowModel(run_id=run_id, model_id=model_id),
+            signature=ModelSignature(text, text, ParamSchema(parameters)),
+            input_example=["The"],
+            # Inferred requirements take seconds, and name builds such as torch==2.13.0+cpu that PyPI lacks.
+            pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in _REQUIREMENTS],
+        )

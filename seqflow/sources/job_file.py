@@ -1,0 +1,49 @@
+"""Reading a job file."""
+
+import glob
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from seqflow.errors import InputError
+from seqflow.settings import is_url
+from seqflow.sources.catalogue import CATALOGUE
+from seqflow.sources.text import read_lines
+
+MAX_JOB_FILE_BYTES = 100_000
+
+
+def read_job_file(path: Path) -> tuple[object, dict[str, Any]]:
+    """The job's name and its settings. A relative path in it is looked for beside the file first."""
+    if not path.is_file():
+        raise InputError(f"There is no job file {path}. Check the path.")
+    if path.stat().st_size > MAX_JOB_FILE_BYTES:
+        raise InputError(f"{path} is too large for a job file, whose limit is {MAX_JOB_FILE_BYTES:,} bytes.")
+    try:
+        # Every value is read as text and left to the settings, or YAML would turn `name: no` into False.
+        content = yaml.load("\n".join(read_lines(path, "utf-8")), yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
+        raise InputError(f"{path}{line} is not valid YAML: {error.problem}.") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path} is not valid YAML: it has a control character.") from None
+    entries = content.items() if isinstance(content, dict) else ()
+    settings = {key.lower().replace("-", "_"): value for key, value in entries if value not in ("", "null", "~")}
+    if "job" not in settings:
+        raise InputError(f"{path} must name its job and its data, as in:\n  job: lm\n  data: novel.txt")
+    for key in ("data", "valid", "test"):
+        if key in settings:
+            settings[key] = _beside(path, key, settings[key])
+    return settings.pop("job"), settings
+
+
+def _beside(job_file: Path, key: str, source: object) -> str:
+    if not isinstance(source, str):
+        raise InputError(f'In {job_file}, "{key}" must be one path, folder, glob, URL or name.')
+    if is_url(source):
+        return source
+    beside = job_file.parent / source
+    # As on the command line, only a file hides a name from the catalogue; a folder does not.
+    is_there = beside.is_file() if source in CATALOGUE else beside.exists() or glob.glob(str(beside), recursive=True)
+    return str(beside) if is_there else source

@@ -1,0 +1,1 @@
+"""From raw text to tokens, n-gram counts and a Kneser-Ney model."""

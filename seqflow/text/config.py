@@ -1,0 +1,44 @@
+"""The settings of the stages that prepare a corpus."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from seqflow.settings import FlowConfig, Settings
+
+TokenKind = Literal["word", "char", "whitespace", "bpe"]
+MAX_ORDER = 6
+
+
+class Cleaning(Settings):
+    clean: Literal["default", "letters", "none"] = "default"
+    """default keeps every script, case, digits and punctuation; letters keeps only a to z."""
+    lines: bool = False
+    """Each line is a sentence of its own: it gets an end mark, and no n-gram runs across it."""
+
+
+class Reading(Cleaning):
+    encoding: str = "utf-8"
+    """The files' encoding, such as cp1252, gbk or utf-16."""
+    max_tokens: int | None = Field(None, ge=1)
+    """Use only the first so many tokens of DATA."""
+
+
+class Tokenizing(Settings):
+    tokens: TokenKind | None = None
+    """What a token is. By default words for stats, and worked out from the text for a language model."""
+    min_frequency: int | None = Field(None, ge=1)
+    """Rarer tokens become the unknown token. By default 1, or 2 for a language model of words."""
+    max_vocabulary: int | None = Field(None, ge=8, le=10_000_000)
+    """The most tokens in the vocabulary, marks included. For bpe, the size to merge up to."""
+    reserved: tuple[str, ...] = ()
+    """Tokens that get the first ids, whether or not the text has them."""
+
+
+class CorpusConfig(Tokenizing, Reading, FlowConfig):
+    """Count a text's tokens and n-grams."""
+
+    job: ClassVar[str] = "stats"
+
+    order: int | None = Field(None, ge=1, le=MAX_ORDER)
+    """The longest n-gram. By default 3 for stats; for a language model 5, or 6 with characters."""

@@ -1,0 +1,168 @@
+"""Cleaning and tokenizing a whole corpus, a piece at a time."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from seqflow.errors import InputError
+from seqflow.sources.locate import Files
+from seqflow.sources.text import PIECE_CHARACTERS, Document, describe, documents, pieces
+from seqflow.text.cleaning import Tally, clean, keep_boilerplate_whole
+from seqflow.text.config import Cleaning, Reading, Tokenizing, TokenKind
+from seqflow.text.pieces import append, map_pieces, table_writer, text_pieces, write_text
+from seqflow.text.segmentation import segment, spans
+from seqflow.text.tokenizer import Tokenizer
+
+OPENING_CHARACTERS = 1_000_000
+SPACING_SAMPLE_CHARACTERS = 200_000
+
+
+def cleaned_pieces(files: list[Path], reading: Reading, tally: Tally) -> Iterator[str]:
+    """The cleaned text of `files`, with an account of it in `tally`. Refuses files that leave no text."""
+    raw = (piece for document in documents(files) for piece in _raw_pieces(document, reading))
+    has_text = False
+    for text, piece_tally in map_pieces(partial(clean, cleaning=reading), _gathered(raw)):
+        tally.add(piece_tally)
+        has_text = has_text or bool(text.strip())
+        yield text
+    if not has_text and (tally.removed.keys() - {"blank space"}):
+        raise InputError(
+            f"--clean {reading.clean} left nothing of {describe(files)} ({tally.characters:,} characters).\n"
+            f"Use --clean {'default' if reading.clean == 'letters' else 'none'}, which keeps more."
+        )
+    if not has_text:
+        raise InputError(f"{describe(files)} is empty. Give a file that holds some text.")
+
+
+def _raw_pieces(document: Document, reading: Reading) -> Iterator[str]:
+    unfinished = ""
+    for piece in keep_boilerplate_whole(pieces(document, reading.encoding)):
+        if unfinished:
+            if reading.lines:
+                raise InputError(
+                    f"{document.name} has a line of over {PIECE_CHARACTERS // 2:,} characters, the limit with "
+                    "--lines. Leave that option out to read it as running text."
+                )
+            yield unfinished
+        unfinished = "" if piece.endswith("\n") else piece
+        if not unfinished:
+            yield piece
+    if unfinished:
+        # Ending the last line keeps it from being glued to the next document's first.
+        yield unfinished + "\n"
+
+
+def _gathered(raw: Iterable[str]) -> Iterator[str]:
+    """Join small documents into pieces, since each piece has a fixed cost."""
+    held: list[str] = []
+    size = 0
+    for text in raw:
+        held.append(text)
+        size += len(text)
+        if size >= PIECE_CHARACTERS // 2:
+            yield "".join(held)
+            held, size = [], 0
+    if held:
+        yield "".join(held)
+
+
+def opening(files: list[Path], reading: Reading) -> str:
+    """The start of the cleaned text: enough to judge it by, and quick however large the corpus is."""
+    text = ""
+    for piece in cleaned_pieces(files, reading, Tally()):
+        text += piece
+        if len(text) >= OPENING_CHARACTERS:
+            break
+    return text[:OPENING_CHARACTERS]
+
+
+def first_tokens(text: Iterable[str], limit: int, kind: TokenKind, lines: bool) -> Iterator[str]:
+    for piece in text:
+        ends = spans(piece, kind, lines)[1]
+        if len(ends) >= limit:
+            yield piece[: ends[limit - 1]]
+            return
+        limit -= len(ends)
+        yield piece
+
+
+def clean_corpus(files: Files, reading: Reading, kind: TokenKind | None, out: Path) -> dict[str, Any]:
+    """Write each split's cleaned text, and account for DATA's. `kind` is what `max_tokens` counts."""
+    tallies, kept = {split: Tally() for split in files}, {}
+    for split, paths in files.items():
+        text = cleaned_pieces(paths, reading, tallies[split])
+        if split == "train" and reading.max_tokens and kind:
+            text = first_tokens(text, reading.max_tokens, kind, reading.lines)
+        kept[split] = write_text(out / f"{split}.parquet", text)
+    tally = tallies["train"]
+    return {
+        "lines": tally.lines,
+        "rows": tally.lines - tally.dropped.total(),
+        "dropped": dict(tally.dropped),
+        "characters_read": tally.characters,
+        "removed": dict(tally.removed),
+        "characters": kept["train"],
+    }
+
+
+def tokenize_corpus(
+    text: Path, cleaning: Cleaning, settings: Tokenizing, max_tokens: int | None, out: Path
+) -> dict[str, Any]:
+    """Learn a tokenizer from the training text alone, and write the ids of every split."""
+    train = text / "train.parquet"
+    cut = partial(segment, kind=settings.tokens or "word", lines=cleaning.lines)
+    with TemporaryDirectory(dir=out) as scratch:
+        # Ids are known only once all is counted. The segments wait on disk, to save cutting the text twice.
+        waiting = Path(scratch) / "segments.arrows"
+        counts = _count(_saved(map_pieces(cut, text_pieces(train)), waiting))
+        sample = next(text_pieces(train))[:SPACING_SAMPLE_CHARACTERS]
+        tokenizer = Tokenizer.learn(counts, sample, cleaning, settings)
+        with pa.OSFile(str(waiting)) as file:
+            segments = (batch[0] for batch in pa.ipc.open_stream(file))
+            sizes = {"train": _write_ids(out / train.name, map_pieces(tokenizer.ids_of, segments), max_tokens)}
+    for split in ("valid", "test"):
+        if (path := text / f"{split}.parquet").exists():
+            sizes[split] = _write_ids(out / path.name, map_pieces(tokenizer.encode, text_pieces(path)))
+    tokenizer.save(out)
+    return {"tokenizer": tokenizer.kind, "vocabulary": len(tokenizer.vocabulary), "splits": sizes}
+
+
+def _saved(segments: Iterable[pa.DictionaryArray], path: Path) -> Iterator[pa.DictionaryArray]:
+    schema = pa.schema({"token": pa.dictionary(pa.int32(), pa.string())})
+    with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, schema) as writer:
+        for piece in segments:
+            writer.write_batch(pa.record_batch([piece], schema))
+            yield piece
+
+
+def _count(segments: Iterable[pa.DictionaryArray]) -> pa.Table:
+    tables = []
+    for piece in segments:
+        counts = np.bincount(piece.indices.to_numpy(), minlength=len(piece.dictionary))
+        tables.append(pa.table({"token": piece.dictionary, "count": counts}))
+        if len(tables) == 32:
+            tables = [_summed(tables)]
+    return _summed(tables)
+
+
+def _summed(tables: list[pa.Table]) -> pa.Table:
+    table = pa.concat_tables(tables)
+    tokens = table["token"].combine_chunks().dictionary_encode()
+    counts = np.bincount(tokens.indices.to_numpy(), weights=table["count"].to_numpy())
+    return pa.table({"token": tokens.dictionary, "count": counts.astype(np.int64)})
+
+
+def _write_ids(path: Path, ids: Iterable[Any], limit: int | None = None) -> int:
+    """`limit` matters for subwords, of which cleaning's cut by words leaves too many."""
+    total = 0
+    with table_writer(path, {"id": pa.int32()}) as writer:
+        for piece in ids:
+            kept = piece if limit is None else piece[: limit - total]
+            append(writer, kept)
+            total += len(kept)
+    return total

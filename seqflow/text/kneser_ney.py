@@ -1,0 +1,160 @@
+"""Interpolated modified Kneser-Ney (Chen and Goodman 1999), estimated as KenLM does.
+
+The model is a trie held in sorted arrays. An n-gram's key is `context * vocabulary_size + token`, where
+`context` is the row of its first n - 1 tokens one level down. Looking it up is a binary search.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from seqflow.text.ngrams import Keys, read_ngrams
+from seqflow.text.vocabulary import BOS, EOS, PAD, Ids
+
+Rows = NDArray[np.intp]
+UNSEEN = -1
+FIXED_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)
+
+
+class Level(NamedTuple):
+    """The n-grams of one order."""
+
+    key: Keys
+    probability: NDArray[np.float32]
+    """Of the last token after the others, with the lower orders mixed in already."""
+    backoff: NDArray[np.float32]
+    """As a context: the weight that it leaves to the order below."""
+
+
+def discounts(counts: NDArray[np.int64]) -> NDArray[np.float64]:
+    """What to take from a count of 0, 1, 2 and more, from how many n-grams have each count."""
+    having = np.bincount(counts.clip(max=5), minlength=6)
+    if having[1:5].all():
+        scale = having[1] / (having[1] + 2 * having[2])
+        estimates = np.array([0, *(k - (k + 1) * scale * having[k + 1] / having[k] for k in (1, 2, 3))])
+        if (estimates[1:] > 0).all():
+            return estimates
+    return np.array(FIXED_DISCOUNTS)
+
+
+@dataclass
+class KneserNey:
+    levels: list[Level]
+
+    @property
+    def order(self) -> int:
+        return len(self.levels)
+
+    @property
+    def vocabulary_size(self) -> int:
+        return len(self.levels[0].key)
+
+    @classmethod
+    def fit(cls, tables: Path, vocabulary_size: int, order: int) -> Self:
+        keys, counts, suffixes = _adjusted_counts(tables, vocabulary_size, order)
+        uniform = np.ones(vocabulary_size)
+        uniform[[PAD, BOS]] = 0
+        lower = uniform / uniform.sum()
+        levels: list[Level] = []
+        for key, count, suffix in zip(keys, counts, suffixes, strict=True):
+            context, contexts = key // vocabulary_size, len(levels[-1].key) if levels else 1
+            discount = discounts(count).take(count.clip(max=3))
+            total = np.bincount(context, count, contexts)
+            freed = np.bincount(context, discount, contexts)
+            backoff = np.divide(freed, total, out=np.ones(contexts), where=total > 0)
+            lower = (count - discount) / total.clip(min=1).take(context) + backoff.take(context) * lower.take(suffix)
+            if levels:
+                levels[-1].backoff[:] = backoff
+            levels.append(Level(key, lower.astype(np.float32), np.ones(len(key), np.float32)))
+        return cls(levels)
+
+    def contexts(self, ids: Ids, is_first: NDArray[np.bool_]) -> Rows:
+        """The rows of the n-grams that end at each position, or UNSEEN. None reaches back past `is_first`.
+
+        ids, is_first: (positions,); returns (order - 1, positions)
+        """
+        rows = np.empty((self.order - 1, len(ids)), np.intp)
+        rows[:1] = ids
+        for n in range(1, self.order - 1):
+            rows[n] = self._find(n, np.where(is_first, UNSEEN, np.roll(rows[n - 1], 1)), ids)
+        return rows
+
+    def backoffs(self, contexts: Rows) -> NDArray[np.float32]:
+        """The weight that each context leaves to the order below. An unseen one leaves it all."""
+        weights = np.ones(contexts.shape, np.float32)
+        for level, rows, weight in zip(self.levels, contexts, weights, strict=False):
+            weight[rows != UNSEEN] = level.backoff[rows[rows != UNSEEN]]
+        return weights
+
+    def probabilities(self, contexts: Rows, tokens: Ids) -> NDArray[np.float64]:
+        """Of each token after its context. contexts: (order - 1, positions); tokens: (positions,)"""
+        probability = self.levels[0].probability.take(tokens).astype(np.float64)
+        for n, (context, backoff) in enumerate(zip(contexts, self.backoffs(contexts), strict=True), start=1):
+            rows = self._find(n, context, tokens)
+            probability *= backoff
+            probability[rows != UNSEEN] = self.levels[n].probability[rows[rows != UNSEEN]]
+        return probability
+
+    def distribution(self, context: Rows) -> NDArray[np.float64]:
+        """Of every token after one context, (order - 1, 1). The tokens seen after a context lie side by side."""
+        probability, size = self.levels[0].probability.astype(np.float64), self.vocabulary_size
+        for level, row, backoff in zip(self.levels[1:], context[:, 0], self.backoffs(context)[:, 0], strict=True):
+            seen = slice(*level.key.searchsorted([row * size, (row + 1) * size]))
+            probability *= backoff
+            probability[level.key[seen] % size] = level.probability[seen]
+        return probability
+
+    def _find(self, level: int, contexts: Rows, tokens: Ids) -> Rows:
+        keys, wanted = self.levels[level].key, contexts * self.vocabulary_size + tokens
+        if not len(keys):
+            return np.full(len(wanted), UNSEEN)
+        rows = keys.searchsorted(wanted).clip(max=len(keys) - 1)
+        return np.where(keys[rows] == wanted, rows, UNSEEN)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir()
+        for n, level in enumerate(self.levels, start=1):
+            pq.write_table(
+                pa.table(level._asdict()),
+                folder / f"order-{n}.parquet",
+                compression="lz4",
+                use_dictionary=False,
+                column_encoding={"key": "DELTA_BINARY_PACKED"},
+            )
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        tables = (pq.ParquetFile(path).read() for path in sorted(folder.glob("order-*.parquet")))
+        return cls([Level(*(table[name].to_numpy() for name in Level._fields)) for table in tables])
+
+
+def _adjusted_counts(tables: Path, size: int, order: int) -> tuple[list[Keys], list[Keys], list[Rows]]:
+    """By order: each n-gram's key, its count, and the row of its last n - 1 tokens one level down.
+
+    Below the top order, the count is the number of different tokens seen before the n-gram. That is
+    Kneser and Ney's idea: "Francisco" is frequent, but a poor guess after anything but "San".
+    """
+    unigrams = read_ngrams(tables, 1)
+    keys, suffixes = [np.arange(size, dtype=np.int64)], [np.arange(size)]
+    counts = [np.bincount(unigrams.columns[0], unigrams.counts, size).astype(np.int64)]
+    starts_line = np.zeros(size, bool)
+    for n in range(2, order + 1):
+        columns, count = read_ngrams(tables, n)
+        context = columns[0].astype(np.int64)
+        for level in range(1, n - 1):
+            context = keys[level].searchsorted(context * size + columns[level])
+        suffix = columns[-1].astype(np.intp)
+        if n > 2:
+            suffix = keys[-1].searchsorted(suffixes[-1].take(context) * size + suffix)
+        # Nothing comes before the start of a line, so an n-gram that begins there keeps its own count.
+        counts[-1] = np.where(starts_line, counts[-1], np.bincount(suffix, minlength=len(keys[-1])))
+        starts_line = columns[0] == EOS
+        keys.append(context * size + columns[-1])
+        counts.append(count)
+        suffixes.append(suffix)
+    return keys, counts, suffixes

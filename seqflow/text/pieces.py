@@ -1,0 +1,76 @@
+"""A corpus on disk: Parquet files that are written, read and worked on a piece at a time."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from seqflow.text.vocabulary import Ids
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+THREADS = min(4, os.cpu_count() or 1)
+
+
+def map_pieces(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
+    """`map` on a few threads, in order, with only a few pieces in memory. NumPy and Arrow free the GIL."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        running: deque[Future[Result]] = deque()
+        for piece in pieces:
+            running.append(pool.submit(work, piece))
+            if len(running) > THREADS:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+
+
+def table_writer(path: Path, columns: dict[str, pa.DataType]) -> pq.ParquetWriter:
+    """Tuned for speed: dictionaries and statistics cost more time here than they save space."""
+    schema = pa.schema([pa.field(name, kind, nullable=False) for name, kind in columns.items()])
+    return pq.ParquetWriter(path, schema, compression="lz4", use_dictionary=False, write_statistics=False)
+
+
+def append(writer: pq.ParquetWriter, *columns: object) -> None:
+    table = pa.table(list(columns), schema=writer.schema)
+    if len(table):
+        writer.write_table(table)
+
+
+def write_text(path: Path, pieces: Iterable[str]) -> int:
+    """Write a row a piece, and return the number of characters."""
+    characters = 0
+    with table_writer(path, {"text": pa.string()}) as writer:
+        for piece in filter(None, pieces):
+            append(writer, [piece])
+            characters += len(piece)
+    return characters
+
+
+def _row_groups(path: Path) -> Iterator[pa.ChunkedArray]:
+    with pq.ParquetFile(path) as file:
+        for group in range(file.num_row_groups):
+            yield file.read_row_group(group, use_threads=False)[0]
+
+
+def text_pieces(path: Path) -> Iterator[str]:
+    for column in _row_groups(path):
+        yield from column.to_pylist()
+
+
+def id_pieces(path: Path) -> Iterator[Ids]:
+    return (column.to_numpy() for column in _row_groups(path))
+
+
+def read_ids(path: Path) -> Ids:
+    ids, filled = np.empty(pq.read_metadata(path).num_rows, np.int32), 0
+    for piece in id_pieces(path):
+        ids[filled : filled + len(piece)] = piece
+        filled += len(piece)
+    return ids

@@ -1,0 +1,188 @@
+"""What makes a function a stage: a Prefect task, a child run in MLflow, and a folder that is made only once.
+
+The folder is named by a hash of all the function's arguments and of the package's source, and appears by an
+atomic rename. So unchanged work is skipped, and nothing stale or half-written is ever read.
+"""
+
+import functools
+import inspect
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+from filelock import FileLock
+from prefect import get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+from prefect.states import Completed, State
+from prefect.utilities.engine import link_state_to_task_run_result
+
+import seqflow
+from seqflow.files import atomic, folder_digest, read_json, value_digest, write_json
+from seqflow.progress import log
+from seqflow.settings import Settings
+from seqflow.tasks.tracking import Run, current_run
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Facts = dict[str, Any]
+
+FACTS_FILE = "stage.json"
+MODEL_FOLDER = "model"
+_LARGEST_LOGGED_FILE = 2_000_000
+
+
+@dataclass
+class Output:
+    """What one stage hands to the next: a path, never data."""
+
+    stage: str
+    folder: Path
+    digest: str
+    model_id: str | None = None
+
+    @property
+    def facts(self) -> Facts:
+        return dict(read_json(self.folder / FACTS_FILE))
+
+    @property
+    def model(self) -> Path:
+        return self.folder / MODEL_FOLDER
+
+
+@dataclass
+class Draft:
+    """Where a stage works."""
+
+    folder: Path
+    """Becomes the output on success, and is removed otherwise."""
+    checkpoint: Path
+    """Survives a failure, for the next run of the same stage to go on from."""
+
+    @property
+    def model(self) -> Path:
+        return self.folder / MODEL_FOLDER
+
+
+@dataclass
+class Visit:
+    """One pass through a stage."""
+
+    run: Run
+    cached: bool = False
+
+    def returning(self, result: Result) -> Result:
+        """Prefect takes a returned state as the task's own, and `stage_task` unwraps it for the caller."""
+        return cast(Result, Completed(name="Cached", data=result)) if self.cached else result
+
+
+def stage_task(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    # Prefect's own cache would miss a changed file or helper, and would pickle results.
+    as_task = task(cache_policy=NO_CACHE, persist_result=False)(function)
+
+    @functools.wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        result: Any = as_task(*args, **kwargs)
+        if isinstance(result, State):
+            state, result = result, result.result()
+            link_state_to_task_run_result(state, result)  # keeps the edge in the UI's graph
+        return cast(Result, result)
+
+    return call
+
+
+@contextmanager
+def visiting(name: str, device: str = "cpu") -> Iterator[Visit]:
+    """Time a stage, and record it in a child run and in the flow's result."""
+    parent, started = current_run(), time.perf_counter()
+    with parent.child(name) as run:
+        yield (visit := Visit(run))
+        run.log(
+            facts={"stage_seconds": time.perf_counter() - started},
+            tags={"device": device, "cached": visit.cached},
+        )
+    seconds = time.perf_counter() - started
+    parent.stages.append({"name": name, "seconds": round(seconds, 3), "cached": visit.cached, "device": device})
+    line = f"{name:<10} {'cached' if visit.cached else f'{seconds:.1f} s':>8}  {device}"
+    log.info(line)
+    get_run_logger().info(line)
+
+
+def stage(work: Callable[Concatenate[Draft, Arguments], Facts]) -> Callable[Arguments, Output]:
+    """`work` fills the draft that is its first argument, and returns facts about what it made."""
+    name, signature = work.__name__, inspect.signature(work)
+    signature = signature.replace(parameters=list(signature.parameters.values())[1:])
+
+    @functools.wraps(work)
+    def run_or_reuse(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Output:
+        arguments = signature.bind(*args, **kwargs).arguments
+        with visiting(name, arguments.get("device", "cpu")) as visit:
+            key = value_digest(
+                [source_digest(), {label: _identity(label, value) for label, value in arguments.items()}]
+            )
+            visit.run.log(_parameters(arguments))
+            workspace = visit.run.workspace
+            folder = (workspace.reports if name == "report" else workspace.stages) / f"{name}-{key[:16]}"
+            checkpoint = workspace.checkpoints / f"{folder.name}.safetensors"
+            workspace.locks.mkdir(parents=True, exist_ok=True)
+            # A second run that needs the same output waits for it, and so no two share a checkpoint.
+            with FileLock(workspace.locks / folder.name):
+                visit.cached = folder.exists()
+                if not visit.cached:
+                    with atomic(folder) as draft:
+                        draft.mkdir()
+                        facts = work(Draft(draft, checkpoint), *args, **kwargs)
+                        write_json(draft / FACTS_FILE, facts)
+                checkpoint.unlink(missing_ok=True)
+            output = _record(visit.run, Output(name, folder, key))
+        return visit.returning(output)
+
+    run_or_reuse.__signature__ = signature  # type: ignore[attr-defined]
+    return stage_task(run_or_reuse)
+
+
+@functools.cache
+def source_digest() -> str:
+    here = Path(__file__).resolve().parent
+    folders = (Path(seqflow.__file__).parent, here, here.parent / "flows")
+    return value_digest([folder_digest(folder, f"**/*.{kind}") for folder in folders for kind in ("py", "html", "css")])
+
+
+def _identity(label: str, value: Any) -> Any:
+    if isinstance(value, Output):
+        return value.digest
+    if isinstance(value, Settings):
+        return value.model_dump(mode="json")
+    if isinstance(value, list):
+        return [_identity(label, item) for item in value]
+    if callable(value):
+        return f"{value.__module__}.{value.__name__}"
+    # The kind of device shapes the result; which one of that kind does not.
+    return value.partition(":")[0] if label == "device" else value
+
+
+def _parameters(arguments: dict[str, Any]) -> dict[str, Any]:
+    parameters: dict[str, Any] = {}
+    for label, value in arguments.items():
+        if isinstance(value, Settings):
+            parameters |= value.model_dump(mode="json")
+        elif not isinstance(value, Output | list) and not callable(value):
+            parameters[label] = value
+    return parameters
+
+
+def _record(run: Run, output: Output) -> Output:
+    """Large files, and the user's own text, stay in the workspace; the run says where."""
+    run.log(facts=output.facts, tags={"folder": output.folder})
+    files = [path for path in output.folder.iterdir() if path.is_file() and path.stem not in ("train", "valid", "test")]
+    run.log_files([path for path in files if path.stat().st_size <= _LARGEST_LOGGED_FILE])
+    if output.model.is_dir():
+        weights = folder_digest(output.model)
+        output.model_id = run.log_model(
+            output.model, {"train": "network", "evaluate": "model"}.get(output.stage, output.stage), weights
+        )
+        # Under --minutes the same settings give other weights, so later stages must depend on the weights.
+        output.digest = value_digest([output.digest, weights])
+    return output
