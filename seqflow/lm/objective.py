@@ -33,7 +33,8 @@ class NextToken:
     ) -> None:
         self.sizes, self.plan, self.sampling = sizes, sizes.plan, sampling
         self.stream = torch.from_numpy(train).to(device)
-        self.train, self.valid = _spread_sample(train, tokenizer), _spread_sample(valid, tokenizer)
+        limit = max(min(CHECK_TOKENS, CHECK_LOGITS // len(tokenizer.vocabulary)), 1024)
+        self.train, self.valid = _spread_sample(train, limit // 4, tokenizer), _spread_sample(valid, limit, tokenizer)
         self.carried: Tensors = {}
         counts = torch.tensor(tokenizer.vocabulary.counts, dtype=torch.float32) + 0.1
         self.sampling_weights = counts**0.6
@@ -67,8 +68,7 @@ def _loss_on(text: Streams, network: RecurrentLanguageModel) -> float:
     return -float(next_token_scores(network, network_outputs(network, text), text.targets).log_probability.mean())
 
 
-def _spread_sample(ids: Ids, tokenizer: Tokenizer) -> Streams:
+def _spread_sample(ids: Ids, limit: int, tokenizer: Tokenizer) -> Streams:
     """Stretches from all along the text, since its start may be unlike the rest."""
-    limit = min(CHECK_TOKENS, CHECK_LOGITS // len(tokenizer.vocabulary))
     stretches = [ids] if len(ids) <= limit else [part[: limit // 16] for part in np.array_split(ids, 16)]
     return Streams.of(stretches, tokenizer.start)

@@ -143,11 +143,11 @@ class Trainer:
         return self.objective.epoch(np.random.default_rng([self.settings.seed, self.record.epoch]))
 
     def _done(self, epochs: float) -> float:
-        """The share of the schedule that has passed. A time limit leaves room for the last check."""
+        """The share of the schedule that has passed. A time limit leaves room for the last check and for saving."""
         self.record.seconds = time.perf_counter() - self.started
         done = epochs / self.objective.plan.epochs
         if self.settings.minutes:
-            done = max(done, (self.record.seconds + 2 * self.check_seconds) / (60 * self.settings.minutes))
+            done = max(done, (self.record.seconds + 4 * self.check_seconds) / (60 * self.settings.minutes))
         return done
 
     def _autocast(self) -> torch.autocast:

@@ -1,10 +1,9 @@
-"""Splitting a text by position: training text first, then validation, then test."""
+"""Splitting a text by position."""
 
 import math
 import re
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, groupby
-from operator import itemgetter
+from itertools import accumulate
 from pathlib import Path
 
 from seqflow.errors import InputError
@@ -17,10 +16,17 @@ Split = tuple[float, float, float]
 SPLITS = ("train", "valid", "test")
 
 
-def default_shares(characters: int) -> Split:
-    """A tenth each up to a million characters. Past that, a smaller share measures just as well."""
+def layout(split: Split | None, characters: int) -> list[tuple[str, float]]:
+    """The stretches of the text in order, each with its size.
+
+    By default a tenth each is held out, and less past a million characters. The last stretch before the test text
+    is trained on, since the newest text says most about what comes next. It is shorter than the validation text, so
+    as a corpus grows, some of that text is always new to the champion.
+    """
+    if split:
+        return list(zip(SPLITS, split, strict=True))
     held_out = min(0.1, 100 / math.sqrt(characters))
-    return 1 - 2 * held_out, held_out, held_out
+    return [("train", 1 - 2.5 * held_out), ("valid", held_out), ("train", held_out / 2), ("test", held_out)]
 
 
 def are_counts(split: Split) -> bool:
@@ -34,26 +40,24 @@ def split_text(
     """Write all three splits. One that came as files of its own is passed on whole."""
     whole = cleaned / "train.parquet"
     named = [name for name in SPLITS[1:] if (cleaned / f"{name}.parquet").exists()]
-    all_sizes = zip(SPLITS, split or default_shares(characters), strict=True)
-    sizes = {name: size for name, size in all_sizes if name not in named}
+    stretches = [(name, size) for name, size in layout(split, characters) if name not in named]
+    names, sizes = [name for name, _ in stretches], [size for _, size in stretches]
     if split and are_counts(split):
-        ends = _ends_by_count(whole, list(sizes.values()), kind, lines)
-        reach = 0
+        ends, reach = _ends_by_count(whole, sizes, kind, lines), 0
     else:
-        total = sum(sizes.values())
-        ends = [round(characters * size / total) for size in accumulate(sizes.values())]
-        reach = int(characters * min(sizes.values()) / total / 10)
-    written = {name: write_text(out / f"{name}.parquet", text_pieces(cleaned / f"{name}.parquet")) for name in named}
-    parts = _cut(text_pieces(whole), dict(zip(sizes, ends, strict=True)), reach, lines)
-    for name, part in groupby(parts, key=itemgetter(0)):
-        written[name] = write_text(out / f"{name}.parquet", (text for _, text in part))
-    for name in sizes:
-        if name not in written or not any(piece.strip() for piece in text_pieces(out / f"{name}.parquet")):
+        ends = [round(characters * end / sum(sizes)) for end in accumulate(sizes)]
+        reach = int(characters * min(sizes) / sum(sizes) / 5)
+    written = {}
+    for name in SPLITS:
+        path = out / f"{name}.parquet"
+        parts = (text for index, text in _cut(text_pieces(whole), ends, reach, lines) if names[index] == name)
+        written[f"{name}_characters"] = write_text(path, text_pieces(cleaned / path.name) if name in named else parts)
+        if not any(piece.strip() for piece in text_pieces(path)):
             raise InputError(
                 f"The split leaves no {name} text out of {characters:,} characters{' in whole lines' * lines}.\n"
                 "Give more text, a larger share with --split, or files with --valid and --test."
             )
-    return {f"{name}_characters": written[name] for name in SPLITS}
+    return written
 
 
 def _ends_by_count(path: Path, counts: list[float], kind: TokenKind, lines: bool) -> list[int]:
@@ -67,15 +71,15 @@ def _ends_by_count(path: Path, counts: list[float], kind: TokenKind, lines: bool
     return [sum(map(len, head)) for head in heads]
 
 
-def _cut(text: Iterable[str], ends: dict[str, int], reach: int, lines: bool) -> Iterator[tuple[str, str]]:
-    """Label stretches of text with their split. `ends` are in characters."""
+def _cut(text: Iterable[str], ends: list[int], reach: int, lines: bool) -> Iterator[tuple[int, str]]:
+    """Label text with the number of the stretch that it is in. `ends` are in characters."""
     position = 0
     for piece in text:
         start = 0
-        for name, end in ends.items():
+        for index, end in enumerate(ends):
             if end > position + start and start < len(piece):
                 stop = _nearest_break(piece, end - position, reach, lines)
-                yield name, piece[start:stop]
+                yield index, piece[start:stop]
                 start = stop
         position += len(piece)
 
