@@ -60,7 +60,7 @@ def ngram_section(statistics: dict[str, Any], tokenized: dict[str, Any]) -> Sect
     for n, top in enumerate(statistics["top"], start=1):
         caption = f"{statistics['distinct'][n - 1]:,} distinct."
         if share := statistics["stop_word_share"][n - 1]:
-            caption += f" {share:.0%} of these are only stop words."
+            caption += f" {share:.0%} of those shown are only stop words."
         rows = [[visible(ngram, tokenizer), f"{count:,}"] for ngram, count in top]
         tables.append(Table([f"{n}-gram", "count"], rows, caption, verbatim=True))
     caption = (
@@ -80,7 +80,7 @@ def _draw_zipf(axes: Axes, statistics: dict[str, Any], tokenizer: str) -> None:
         if not ranks:
             continue
         exponent = f"s = {fit['exponent']:.2f}, " if fit else ""
-        label = f"{n}-grams: {exponent}first is “{visible(top[0][0], tokenizer)[:24]}”"
+        label = f"{n}-grams: {exponent}led by “{visible(top[0][0], tokenizer)[:24]}”"
         axes.loglog(ranks, frequencies, color=colour, label=label)
         if fit:
             ends = [1, ranks[-1]]

@@ -41,8 +41,9 @@ def at_hand(source: str) -> bool:
 
 def locate(sources: dict[str, str], workspace: Workspace, official_splits: bool = False) -> Files:
     """Find or fetch each split's files. Those that are named win over official ones."""
-    official = data_set.files if official_splits and (data_set := catalogued(sources["train"])) else {}
-    wanted = dict.fromkeys(official, sources["train"]) | sources
+    wanted = dict(sources)
+    if official_splits and (data_set := catalogued(sources["train"])):
+        wanted = dict.fromkeys(data_set.files, data_set.name) | sources
     files = {split: _files_of(source, split, workspace) for split, source in wanted.items()}
     # A folder or a glob may well hold the held-out files too, and they must not be trained on.
     held_out = {path for split in files if split != "train" for path in files[split]}

@@ -25,18 +25,20 @@ SPACING_SAMPLE_CHARACTERS = 200_000
 def cleaned_pieces(files: list[Path], reading: Reading, tally: Tally) -> Iterator[str]:
     """The cleaned text of `files`, with an account of it in `tally`. Refuses files that leave no text."""
     raw = (piece for document in documents(files) for piece in _raw_pieces(document, reading))
-    has_text = False
-    for text, piece_tally in map_pieces(partial(clean, cleaning=reading), _gathered(raw)):
+    has_text, space = False, ""
+    for cleaned, piece_tally in map_pieces(partial(clean, cleaning=reading), _gathered(raw, describe(files))):
         tally.add(piece_tally)
-        has_text = has_text or bool(text.strip())
-        yield text
-    if not has_text and (tally.removed.keys() - {"blank space"}):
+        has_text = has_text or bool(cleaned.strip())
+        # A last space waits for the next piece, because a subword takes the space before it.
+        text = space + cleaned
+        space = " " * text.endswith(" ")
+        yield text.removesuffix(" ")
+    if not has_text:
         raise InputError(
             f"--clean {reading.clean} left nothing of {describe(files)} ({tally.characters:,} characters).\n"
             f"Use --clean {'default' if reading.clean == 'letters' else 'none'}, which keeps more."
         )
-    if not has_text:
-        raise InputError(f"{describe(files)} is empty. Give a file that holds some text.")
+    yield space
 
 
 def _raw_pieces(document: Document, reading: Reading) -> Iterator[str]:
@@ -57,18 +59,19 @@ def _raw_pieces(document: Document, reading: Reading) -> Iterator[str]:
         yield unfinished + "\n"
 
 
-def _gathered(raw: Iterable[str]) -> Iterator[str]:
+def _gathered(raw: Iterable[str], name: str) -> Iterator[str]:
     """Join small documents into pieces, since each piece has a fixed cost."""
     held: list[str] = []
-    size = 0
+    size, has_text = 0, False
     for text in raw:
         held.append(text)
-        size += len(text)
+        size, has_text = size + len(text), has_text or bool(text.strip())
         if size >= PIECE_CHARACTERS // 2:
             yield "".join(held)
             held, size = [], 0
-    if held:
-        yield "".join(held)
+    if not has_text:
+        raise InputError(f"{name} is empty. Give a file that holds some text.")
+    yield "".join(held)
 
 
 def opening(files: list[Path], reading: Reading) -> str:

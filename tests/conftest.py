@@ -1,0 +1,91 @@
+import os
+import random
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import seqflow  # noqa: F401  (switches the libraries' telemetry off before a test imports them)
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _nothing_of_the_developers(tmp_path_factory):
+    """No test may reach the servers, mirror or workspace that the person running it has set."""
+    for name in [name for name in os.environ if name.startswith(("SEQFLOW_", "PREFECT_API", "MLFLOW_TRACKING"))]:
+        del os.environ[name]
+    os.environ["SEQFLOW_WORKSPACE"] = str(tmp_path_factory.mktemp("default-workspace"))
+    os.environ["PREFECT_HOME"] = str(tmp_path_factory.mktemp("prefect-home"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("needs the public data sets and sample inputs in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def prose():
+    """Invented sentences with some grammar to learn, and enough variety that few repeat."""
+
+    def write(lines, seed=0):
+        choose = random.Random(seed).choice
+        people = ["The baker", "A sailor", "My aunt", "The miller", "Our neighbour", "Zoë", "That tailor"]
+        deeds = ["paints", "carries", "counts", "mends", "sells", "hides", "finds", "doesn't want"]
+        kinds = ["old", "green", "heavy", "wet", "small", "borrowed", "broken", "new"]
+        things = ["ropes", "nets", "boxes", "baskets", "kettles", "ladders", "coats", "lamps"]
+        places = ["by the river", "at the café", "in town", "near the mill", "on the hill", "at home"]
+        times = ["at dawn.", "after dark.", "by noon!", "in May.", "every day.", "when it rains."]
+        return "".join(
+            f"{choose(people)} {choose(deeds)} {choose(kinds)} {choose(things)} {choose(places)}, {choose(times)}\n"
+            for _ in range(lines)
+        )
+
+    return write
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="text.txt"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+@pytest.fixture
+def web():
+    """A loopback server. `web.replies[path]` lists what successive requests get; the last one repeats."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.requests.append(self.path)
+            replies = server.replies.get(self.path.partition("?")[0], [404])
+            reply = replies.pop(0) if len(replies) > 1 else replies[0]
+            if isinstance(reply, int):
+                self.send_error(reply)
+                return
+            body, promised = reply if isinstance(reply, tuple) else (reply, len(reply))
+            self.send_response(200)
+            self.send_header("Content-Length", str(promised))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.replies, server.requests, server.url = {}, [], f"http://127.0.0.1:{server.server_port}"
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()

@@ -1,0 +1,203 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from preparing import prepare
+
+from seqflow import InputError
+from seqflow.devices import choose_device, present_devices
+from seqflow.jobs import FORMAT, load_model, save_model
+from seqflow.lm import cache, ensemble
+from seqflow.lm.choice import choose_member
+from seqflow.lm.config import Generation, NetworkSettings
+from seqflow.lm.data import suitable_tokens
+from seqflow.lm.ensemble import Ensemble
+from seqflow.lm.generation import Reader, narrowed
+from seqflow.lm.objective import NextToken
+from seqflow.lm.predictor import LanguageModel
+from seqflow.lm.reading import Streams, network_outputs
+from seqflow.lm.sizing import choose_sizes
+from seqflow.nn.training import Trainer
+from seqflow.predictor import Predictor
+from seqflow.promotion import contest
+from seqflow.settings import Training
+from seqflow.text.fingerprints import fingerprints
+
+
+@pytest.fixture(scope="module", params=present_devices())
+def model(request, prose, tmp_path_factory):
+    folder, device = tmp_path_factory.mktemp("model"), choose_device(request.param)
+    (folder / "text.txt").write_text(prose(600), encoding="utf-8")
+    prepared = prepare(folder, folder / "text.txt", tokens="bpe", order=4)
+    tokenizer, ids, training = prepared.tokenizer, prepared.ids(), Training(epochs=4, precision="fp32")
+    # A name that training never saw gives the cache something to win by.
+    valid = tokenizer.encode(prose(150, seed=1).replace("The baker", "Tom Marmalade"))
+    torch.manual_seed(0)
+    sizes = choose_sizes(len(ids), len(tokenizer.vocabulary), NetworkSettings(width=48), training, device)
+    objective = NextToken(tokenizer, ids, valid, sizes, "sequential", device)
+    Trainer(objective, training, folder / "checkpoint").fit()
+    members = Ensemble(prepared.kneser_ney(), objective.network)
+    uses = choose_member(members, valid, tokenizer.start)
+    return LanguageModel(tokenizer, members, uses, fingerprints([prose(600)]))
+
+
+def test_the_blend_is_chosen_when_it_helps_and_wins_on_new_text(model, prose):
+    evaluation = model.evaluate(prose(100, seed=2).replace("My aunt", "Ada Lampwick"))
+    assert model.uses == "blend"
+    assert evaluation.cost("loss") < min(evaluation.cost("loss", member) for member in ("baseline", "network"))
+    assert evaluation.lead_interval("loss")[0] > 0
+
+
+@pytest.mark.parametrize("member", ["baseline", "network", "blend"])
+def test_scores_come_from_a_true_distribution_that_has_not_seen_the_token(model, prose, member):
+    """The reader is given only what came before, so it cannot have looked ahead."""
+    ids, start = model.tokenizer.encode(prose(3, seed=3) * 2), model.tokenizer.start
+    scored = model.ensemble.log_probabilities(Streams.of([ids], start), [member])[member]
+    for position, token in enumerate(ids):
+        distribution = Reader(model.ensemble, member, [start, *ids[:position].tolist()]).distribution()
+        assert distribution.sum() == pytest.approx(1, abs=1e-4)
+        assert math.log(distribution[token]) == pytest.approx(scored[position], abs=0.01)
+
+
+@pytest.mark.parametrize("member", ["baseline", "network"])
+def test_reading_a_token_at_a_time_equals_reading_at_once(model, prose, member):
+    ids = model.tokenizer.encode(prose(2, seed=3)).tolist()
+    stepwise = Reader(model.ensemble, member, ids[:1])
+    for token in ids[1:]:
+        stepwise.read([token])
+    assert stepwise.distribution() == pytest.approx(Reader(model.ensemble, member, ids).distribution(), abs=1e-3)
+
+
+def test_the_cache_equals_a_plain_loop(monkeypatch):
+    monkeypatch.setattr(cache, "WINDOW", 20)
+    random = np.random.default_rng(0)
+    streams = Streams.of([random.integers(4, 9, length, np.int32) for length in (270, 1, 40)], start=3)
+    outputs = torch.randn(len(streams), 6)
+    expected = torch.zeros(len(streams), len(cache.SHARPNESS))
+    for now in range(len(streams)):
+        past = range(max(streams.begins[now], now - 20), now)
+        similarity = torch.cosine_similarity(outputs[past], outputs[now][None])
+        for column, sharpness in enumerate(cache.SHARPNESS):
+            expected[now, column] = (
+                (sharpness * similarity).softmax(0)[streams.targets[past] == streams.targets[now]].sum()
+            )
+    torch.testing.assert_close(cache.cache_probabilities(outputs, streams)[0], expected, atol=1e-4, rtol=0)
+
+
+@torch.no_grad()
+def test_a_long_text_scores_the_same_in_rows_and_stretches_as_in_one_pass(model, prose, monkeypatch):
+    streams = Streams.of([model.tokenizer.encode(prose(700, seed=4))], model.tokenizer.start)
+    network = model.ensemble.network
+    straight = network(torch.from_numpy(streams.inputs)[:, None].to(network.bias.device))[0][:, 0]
+    torch.testing.assert_close(network_outputs(network, streams), straight, atol=0.01, rtol=0)
+    whole = model.ensemble.log_probabilities(streams, ["blend"])["blend"]
+    monkeypatch.setattr(ensemble, "STRETCH_TOKENS", 4096)
+    assert len(streams) > 2 * 4096
+    assert model.ensemble.log_probabilities(streams, ["blend"])["blend"] == pytest.approx(whole, abs=0.01)
+
+
+def test_a_lines_score_does_not_depend_on_the_other_lines(model, prose):
+    predictor, line = Predictor(model), "The baker mends old nets at home, at dawn."
+    [alone] = predictor.predict([line], score=True)
+    long, empty, among, shuffled = predictor.predict(
+        [prose(200), "", line, "nets The old, mends at baker."], score=True
+    )
+    assert among["log_probability"] == pytest.approx(alone["log_probability"], abs=0.01)
+    assert among["perplexity"] < shuffled["perplexity"]
+    assert (empty["tokens"], empty["log_probability"]) == (0, None)
+    assert long["text"] == prose(200)
+
+
+def test_generation_continues_the_prompt_and_obeys_its_seed(model):
+    def text(**options):
+        return Predictor(model).predict("The baker", **{"length": 40} | options)[0]["text"]
+
+    assert text(seed=1) == text(seed=1) != text(seed=2)
+    assert text(seed=1).startswith("The baker ")
+    assert text(seed=1, temperature=0) == text(seed=2, top_k=1) == text(seed=3, top_p=1e-6)
+    assert not any(mark in text(seed=1, temperature=50, length=500) for mark in ("<unk>", "<pad>", "<bos>"))
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, [0.1, 0.5, 0.3, 0.1]),
+        ({"top_k": 2}, [0, 0.625, 0.375, 0]),
+        ({"top_p": 0.7}, [0, 0.625, 0.375, 0]),
+        ({"top_p": 0.4}, [0, 1, 0, 0]),
+        ({"temperature": 0.5}, [1 / 36, 25 / 36, 9 / 36, 1 / 36]),
+    ],
+)
+def test_sampling_options_narrow_the_distribution(options, expected):
+    options = Generation(**{"temperature": 1} | options)
+    assert narrowed(np.array([0.1, 0.5, 0.3, 0.1]), options) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "options", "message"),
+    [([3], {}, "takes text"), ("a" * 1_000_001, {}, "limit"), ("\udc80", {}, "Unicode"), ("a", {"topk": 1}, "top_k")],
+    ids=["number", "long", "surrogate", "option"],
+)
+def test_a_bad_request_is_explained(model, inputs, options, message):
+    with pytest.raises(InputError, match=message):
+        Predictor(model).predict(inputs, **options)
+
+
+def test_a_saved_model_has_no_pickle_and_scores_the_same_on_the_cpu(model, prose, tmp_path):
+    save_model(model, tmp_path / "model")
+    files = [path for path in (tmp_path / "model").rglob("*") if path.is_file()]
+    assert {path.suffix for path in files} == {".json", ".parquet", ".safetensors"}
+    loaded, text = load_model(tmp_path / "model", torch.device("cpu")), prose(20, seed=5)
+    assert loaded.evaluate(text).scores("model") == pytest.approx(model.evaluate(text).scores("model"), rel=1e-3)
+
+
+def test_a_newer_or_damaged_model_is_refused_by_name(model, tmp_path):
+    save_model(model, folder := tmp_path / "model")
+    (folder / "network.safetensors").write_bytes(b"cut")
+    with pytest.raises(InputError, match="damaged"):
+        load_model(folder, torch.device("cpu"))
+    (folder / "seqflow.json").write_text(f'{{"format": {FORMAT + 1}, "job": "lm"}}', encoding="utf-8")
+    with pytest.raises(InputError, match=f"format {FORMAT + 1}"):
+        load_model(folder, torch.device("cpu"))
+
+
+@pytest.fixture
+def ngram_model(saved, tmp_path):
+    def fit(text, **settings):
+        prepared = prepare(tmp_path, saved(text), **settings)
+        return LanguageModel(prepared.tokenizer, Ensemble(prepared.kneser_ney()), "baseline", fingerprints([text]))
+
+    return fit
+
+
+def test_a_smaller_vocabulary_wins_on_perplexity_but_not_on_bits_a_character(ngram_model, prose):
+    full, cut = (ngram_model(prose(300), max_vocabulary=size).evaluate(prose(50, 1)) for size in (None, 12))
+    assert cut.cost("perplexity") < full.cost("perplexity")
+    assert cut.cost("bits_per_character") > full.cost("bits_per_character")
+
+
+def test_only_a_better_model_wins_a_contest(ngram_model, prose):
+    weak, strong, valid = ngram_model(prose(300), order=1), ngram_model(prose(300)), prose(50, 1)
+    outcomes = [contest(*pair, valid, "loss").promote for pair in ((strong, weak), (weak, strong), (strong, strong))]
+    assert outcomes == [True, False, False]
+
+
+def test_a_champion_gains_nothing_from_having_learnt_the_validation_text(ngram_model, prose):
+    learnt, fresh = prose(100, 1), prose(10, 2)
+    champion, challenger = ngram_model(learnt * 5, order=6), ngram_model(prose(300), order=6)
+    assert champion.evaluate(learnt + fresh).cost("loss") < challenger.evaluate(learnt + fresh).cost("loss")
+    assert contest(challenger, champion, learnt + fresh, "bits_per_character").promote
+    assert "no fair comparison" in contest(challenger, champion, learnt, "bits_per_character").reason
+
+
+def test_models_that_do_not_compare_move_nothing(ngram_model, prose):
+    champion, valid = ngram_model(prose(300), tokens="char", order=1), prose(50, 1)
+    assert contest(ngram_model(prose(300)), champion, valid, "bits_per_character").promote
+    assert "another vocabulary" in contest(ngram_model(prose(300)), champion, valid, "perplexity").reason
+    assert "another cleaning" in contest(ngram_model(prose(300), clean="letters"), champion, valid, "loss").reason
+
+
+def test_tokens_are_worked_out_from_the_text(prose):
+    texts = [prose(1000), prose(10), "山羊中午在树林里散步。\n" * 3000, "the <unk> fell N %\n" * 3000]
+    assert [suitable_tokens(text)[0] for text in texts] == ["bpe", "char", "char", "whitespace"]
