@@ -149,11 +149,9 @@ def datasets(fetch: Folder = None) -> list[Result]:
     return [data_set.listing() for data_set in CATALOGUE.values()]
 
 
-def _config(job: object, settings: dict[str, Any], workspace: Folder) -> FlowConfig:
-    if not isinstance(job, str) or job not in CONFIGS:
-        raise InputError(
-            f'There is no job "{job}".{did_you_mean(str(job), CONFIGS)} The jobs are: {", ".join(CONFIGS)}.'
-        )
+def _config(job: str, settings: dict[str, Any], workspace: Folder) -> FlowConfig:
+    if job not in CONFIGS:
+        raise InputError(f'There is no job "{job}".{did_you_mean(job, CONFIGS)} The jobs are: {", ".join(CONFIGS)}.')
     sources = {
         key: _as_source(settings[key], workspace) for key in ("data", "valid", "test") if settings.get(key) is not None
     }

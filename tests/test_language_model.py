@@ -130,7 +130,7 @@ def test_generation_continues_the_prompt_and_obeys_its_seed(model):
     ],
 )
 def test_sampling_options_narrow_the_distribution(options, expected):
-    options = Generation(**{"temperature": 1} | options)
+    options = Generation(**{"temperature": 1, "top_p": 1} | options)
     assert narrowed(np.array([0.1, 0.5, 0.3, 0.1]), options) == pytest.approx(expected)
 
 

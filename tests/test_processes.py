@@ -60,6 +60,11 @@ def test_a_killed_run_resumes_and_writes_only_in_its_workspace(prose, saved, tmp
     assert not (home / ".prefect").exists()
 
 
+def test_output_is_utf8_whatever_the_locale(saved):
+    command = [sys.executable, "-m", "seqflow", "stats", saved("山羊 café")]
+    assert "山 羊 café" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}).decode()
+
+
 def test_the_deployment_runs_on_a_real_server_and_worker(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]

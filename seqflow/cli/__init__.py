@@ -1,5 +1,6 @@
 """The `seqflow` command."""
 
+import io
 import os
 import sys
 
@@ -13,6 +14,8 @@ from seqflow.settings import explain, without_secrets
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 for success, 2 for a mistake in input or usage, and 1 for anything else."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # a pipe on Windows could not take Chinese
     try:
         app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except CycloptsError as error:

@@ -25,7 +25,7 @@ def print_run(result: dict[str, Any], workspace: Path | None) -> None:
 
 def _print_counts(result: dict[str, Any]) -> None:
     data = result["data"]
-    print(f"{result['name']}: {data['rows']:,} lines, {data['tokens']:,} tokens")
+    print(f"{result['name']}   lines: {data['rows']:,}   tokens: {data['tokens']:,}")
     for n, (distinct, top) in enumerate(zip(data["distinct"], data["top"], strict=True), start=1):
         print(f"\n{n}-grams: {distinct:,} distinct")
         for ngram, count in top:

@@ -64,7 +64,7 @@ class Generation(Settings):
     """Lower is safer and higher is wilder. 0 always takes the likeliest token."""
     top_k: int = Field(0, ge=0)
     """Draw only from the k likeliest tokens. 0 means all."""
-    top_p: float = Field(1.0, gt=0, le=1)
+    top_p: float = Field(0.95, gt=0, le=1)
     """Draw only from the likeliest tokens that together hold this much probability."""
     seed: int = Field(-1, ge=-1)
     """The same seed gives the same text. -1 draws afresh each time."""

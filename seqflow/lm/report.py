@@ -1,5 +1,6 @@
 """A language model's report."""
 
+import math
 from typing import Any
 
 from seqflow.report.blocks import Block, Paragraph, Sample, Section
@@ -34,6 +35,12 @@ def _learning(training: dict[str, Any], evaluation: dict[str, Any]) -> Section:
         f"Its perplexity is {training['train_perplexity']:.2f} on training text and "
         f"{evaluation['scores']['network']['perplexity']:.2f} on test text. The second is the one that counts."
     )
+    if training["best_check"] < len(training["checks"]) - 1:
+        last = training["checks"][-1]
+        comparison += (
+            f" Training went on past those weights, to a perplexity of {math.exp(last['train_loss']):.2f} on training "
+            f"text and {math.exp(last['valid_loss']):.2f} on validation text."
+        )
     section.blocks.insert(1, Paragraph(comparison))
     return section
 

@@ -77,6 +77,7 @@ class Record:
     first_loss: float = math.inf
     recent_losses: list[float] = field(default_factory=list)
     checks: list[dict[str, float]] = field(default_factory=list)
+    next_check: int = 0
     best_check: int = 0
     stopped_early: bool = False
 
@@ -127,7 +128,7 @@ class Trainer:
                     batches = self._epoch()
                 epochs = record.epoch + record.batch / len(batches)
                 done = self._done(epochs)
-                check_is_due = done >= min(1, (len(record.checks) + 1) / CHECKS)
+                check_is_due = self._check_is_due(done)
                 if check_is_due or len(self.losses) == STEPS_BETWEEN_LOOKS:
                     self._look()
                     show(done, f"loss {record.recent_losses[-1]:.3f}, {self._time_left(done)} left")
@@ -149,6 +150,13 @@ class Trainer:
         if self.settings.minutes:
             done = max(done, (self.record.seconds + 4 * self.check_seconds) / (60 * self.settings.minutes))
         return done
+
+    def _check_is_due(self, done: float) -> bool:
+        """At even steps of the schedule. A little data can be overfitted before the first, hence epochs 1, 2, 4..."""
+        record = self.record
+        if not record.next_check and record.batch == 0 and record.epoch.bit_count() == 1:
+            return True
+        return done >= min(1, (record.next_check + 1) / CHECKS)
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.precision == "bf16")
@@ -192,6 +200,7 @@ class Trainer:
         self._stop_if_diverged(valid_loss, bounded=False)
         train_loss = float(np.mean(record.recent_losses))
         record.recent_losses.clear()
+        record.next_check = int(done * CHECKS + 1e-9)
         record.checks.append(
             {"step": record.steps, "epoch": epochs, "train_loss": train_loss, "valid_loss": valid_loss}
         )

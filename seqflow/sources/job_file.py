@@ -14,7 +14,7 @@ from seqflow.sources.text import read_lines
 MAX_JOB_FILE_BYTES = 100_000
 
 
-def read_job_file(path: Path) -> tuple[object, dict[str, Any]]:
+def read_job_file(path: Path) -> tuple[str, dict[str, Any]]:
     """The job's name and its settings. A relative path in it is looked for beside the file first."""
     if not path.is_file():
         raise InputError(f"There is no job file {path}. Check the path.")
@@ -35,7 +35,7 @@ def read_job_file(path: Path) -> tuple[object, dict[str, Any]]:
     for key in ("data", "valid", "test"):
         if key in settings:
             settings[key] = _beside(path, key, settings[key])
-    return settings.pop("job"), settings
+    return str(settings.pop("job")).lower(), settings
 
 
 def _beside(job_file: Path, key: str, source: object) -> str:

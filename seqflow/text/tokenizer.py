@@ -155,7 +155,7 @@ def _learn_subwords(counts: pa.Table, settings: Tokenizing) -> tuple[Subwords, p
         how_many = settings.max_vocabulary - len(MARKS) - len(settings.reserved) - len(alphabet)
     else:
         # A subword needs many examples to be learnt well, so a small corpus gets few.
-        how_many = min(8000, sum(len(word) * count for word, count in words.items()) // 250)
+        how_many = min(8000, 4 * math.isqrt(sum(len(word) * count for word, count in words.items())))
     subwords = Subwords(learn_merges(words, how_many))
     totals = dict.fromkeys([*alphabet, *map("".join, subwords.merges)], 0)
     for word, count in words.items():
