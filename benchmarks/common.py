@@ -1,5 +1,6 @@
 """What the benchmarks share: running seqflow as a user would, and stating a figure beside its target."""
 
+import argparse
 import json
 import os
 import subprocess
@@ -18,7 +19,7 @@ class Finished:
 
 
 def run(*command):
-    """Run a command that prints one JSON object. Memory is the peak of its largest process."""
+    """Run a command that prints one JSON object, or nothing. Memory is the peak of its largest process."""
     started = time.perf_counter()
     with tempfile.TemporaryFile() as errors:
         process = subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, stderr=errors)
@@ -28,7 +29,7 @@ def run(*command):
             errors.seek(0)
             sys.exit(errors.read().decode())
     megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Finished(json.loads(output), time.perf_counter() - started, megabytes)
+    return Finished(json.loads(output or "{}"), time.perf_counter() - started, megabytes)
 
 
 def seqflow(workspace, *arguments):
@@ -45,3 +46,28 @@ def mirrored(path):
 
 def state(figure, measured, target, is_met):
     print(f"{'met ' if is_met else 'MISS'}  {figure}: {measured} (target: {target})", flush=True)
+
+
+def train(workspace, *arguments):
+    finished = seqflow(workspace, "train", *arguments)
+    stages = {stage["name"]: stage["seconds"] for stage in finished.output["stages"]}
+    print(f"      {finished.seconds:.0f} s in all, {stages['train']:.0f} s training, {finished.peak_megabytes:.0f} MB")
+    return finished.output
+
+
+def run_parts(description, *parts):
+    """Run each part, or those that are named, in a workspace of its own."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", nargs="+", choices=[part.__name__ for part in parts])
+    only = parser.parse_args().only
+    for part in parts:
+        if not only or part.__name__ in only:
+            with tempfile.TemporaryDirectory() as workspace:
+                part(workspace)
+
+
+def textbook(*arguments):
+    """Run the plain-Python peer that TEXTBOOK names."""
+    if not os.environ.get("TEXTBOOK"):
+        sys.exit("Set TEXTBOOK to the path of textbook.py. See docs/benchmarks.md.")
+    return run(sys.executable, os.environ["TEXTBOOK"], *arguments)

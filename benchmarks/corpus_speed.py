@@ -2,17 +2,15 @@
 
 import argparse
 import statistics
-import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
-from common import mirrored, run, seqflow, state
+from common import mirrored, seqflow, state, textbook
 
 SETTINGS = ["--clean", "letters", "--tokens", "word", "--order", "3"]
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("peer", help="textbook.py, whose `prepare` command does the work in plain Python")
 parser.add_argument("--rounds", type=int, default=3)
 options = parser.parse_args()
 
@@ -30,7 +28,7 @@ with tempfile.TemporaryDirectory() as scratch:
         workspace = Path(scratch, str(round_))
         idle = seqflow(workspace, "stats", line, *SETTINGS)
         ours = seqflow(workspace, "stats", corpus, *SETTINGS)
-        peer = run(sys.executable, options.peer, "prepare", corpus)
+        peer = textbook("prepare", corpus)
         assert ours.output["data"]["distinct"] == [peer.output[f"distinct_{n}grams"] for n in (1, 2, 3)]
         stages = {stage["name"]: stage["seconds"] for stage in ours.output["stages"]}
         peer_seconds = peer.output["encode_seconds"] + peer.output["ngram_seconds"]

@@ -7,6 +7,7 @@ from seqflow.lm.data import settle
 from seqflow.lm.report import contents
 from seqflow.progress import log
 from seqflow.report.corpus import TOKEN_NAMES
+from seqflow.settings import Choice
 from seqflow.tasks.baseline import baseline
 from seqflow.tasks.clean import clean
 from seqflow.tasks.download import download
@@ -35,12 +36,12 @@ def train_language_model(config: LanguageModelConfig, workspace: str | None = No
 
         cleaned = clean(source, config.part(Reading), config.tokens if config.max_tokens else None)
         examples = split(cleaned, config.split, config.tokens, config.lines)
-        encoded = tokenize(examples, config.part(Cleaning), config.part(Tokenizing), config.max_tokens)
+        encoded = tokenize(examples, config.part(Cleaning), config.part(Tokenizing), None)
         counted = statistics(encoded, config.order)
         ngrams = baseline(config.job, encoded, counted)
         network = train_network(config, encoded, config.part(NetworkSettings))
-        evaluated = evaluate_models(config, examples, ngrams, network)
-        report = report_on(config, contents, cleaned, encoded, counted, network, evaluated)
+        evaluated = evaluate_models(config, config.part(Choice), examples, ngrams, network)
+        report = report_on(config, contents, cleaned, examples, encoded, counted, network, evaluated)
 
         own_splits = [
             count for name, count in encoded.facts["splits"].items() if name == "train" or name not in source.files

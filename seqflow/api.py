@@ -9,10 +9,11 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from seqflow.classifier.config import ClassifierConfig
 from seqflow.errors import InputError, did_you_mean
 from seqflow.files import atomic
 from seqflow.lm.config import LanguageModelConfig
-from seqflow.settings import FlowConfig
+from seqflow.settings import FlowConfig, TableReading
 from seqflow.sources.catalogue import CATALOGUE
 from seqflow.text.config import CorpusConfig
 from seqflow.workspace import Workspace
@@ -36,8 +37,16 @@ __all__ = [
 Folder = str | Path | None
 Result = dict[str, Any]
 
-CONFIGS: dict[str, type[FlowConfig]] = {"stats": CorpusConfig, "lm": LanguageModelConfig}
-_FLOWS = {"stats": ("corpus", "count_corpus"), "lm": ("language_model", "train_language_model")}
+CONFIGS: dict[str, type[FlowConfig]] = {
+    "stats": CorpusConfig,
+    "lm": LanguageModelConfig,
+    "classifier": ClassifierConfig,
+}
+_FLOWS = {
+    "stats": ("corpus", "count_corpus"),
+    "lm": ("language_model", "train_language_model"),
+    "classifier": ("classifier", "train_classifier"),
+}
 
 
 def stats(data: Any, *, workspace: Folder = None, **settings: Any) -> Result:
@@ -48,7 +57,7 @@ def stats(data: Any, *, workspace: Folder = None, **settings: Any) -> Result:
 def train(job: str, data: Any, *, workspace: Folder = None, **settings: Any) -> Result:
     """Train and publish a model. Returns what `seqflow train --json` prints.
 
-    `data`, `valid` and `test` are each what the command takes, or a list, Series or DataFrame of texts.
+    `data`, `valid` and `test` are each what the command takes, or a DataFrame, or for "lm" a list of texts.
     """
     if job == "stats":
         raise InputError('"stats" trains nothing. Call seqflow.stats(...).')
@@ -103,16 +112,19 @@ def predict(
     return load(model, workspace=workspace, device=device).predict(inputs, **options)
 
 
-def evaluate(
-    model: str | Path, data: Any, *, workspace: Folder = None, device: str = "auto", encoding: str = "utf-8"
-) -> Result:
-    """Score a model and its members on `data`; for a name from the catalogue, on its test split if it has one."""
+def evaluate(model: str | Path, data: Any, *, workspace: Folder = None, device: str = "auto", **reading: Any) -> Result:
+    """Score a model and its members on `data`; for a name from the catalogue, on its test split if it has one.
+
+    `reading` is how to read it: `encoding`, and for a table `text`, `label`, `header` and `sheet`.
+    """
+    from seqflow.jobs import JOBS
     from seqflow.predictor import assess
     from seqflow.sources.locate import locate
 
-    files = locate({"test": _as_source(data, workspace)}, Workspace.at(workspace))["test"]
     loaded = load(model, workspace=workspace, device=device).model
-    return {"name": str(model)} | assess(loaded, loaded.read(files, encoding))
+    settings = _with_files(loaded.job, {"data": data, **reading}, workspace)
+    files = locate({"test": settings.pop("data")}, Workspace.at(workspace))["test"]
+    return {"name": str(model)} | assess(loaded, loaded.read(files, JOBS[loaded.job].reading.parse(settings)))
 
 
 def export(model: str | Path, target: str | Path, *, workspace: Folder = None) -> Path:
@@ -131,6 +143,8 @@ def export(model: str | Path, target: str | Path, *, workspace: Folder = None) -
             from seqflow.lm.predictor import export_arpa
 
             export_arpa(loaded, draft)
+        elif not (source / "MLmodel").is_file():
+            raise InputError(f"{model} is only the inside of a model. Name the folder that has its MLmodel file.")
         else:
             shutil.copytree(source, draft, ignore=shutil.ignore_patterns("__pycache__"))
         if path.is_dir():
@@ -144,43 +158,46 @@ def datasets(fetch: Folder = None) -> list[Result]:
         from seqflow.sources import download
 
         for data_set in CATALOGUE.values():
-            for file in data_set.files.values():
-                download.fetch(file, Path(fetch).expanduser())
+            for split in data_set.files:
+                download.fetch_split(data_set, split, Path(fetch).expanduser())
     return [data_set.listing() for data_set in CATALOGUE.values()]
 
 
 def _config(job: str, settings: dict[str, Any], workspace: Folder) -> FlowConfig:
     if job not in CONFIGS:
         raise InputError(f'There is no job "{job}".{did_you_mean(job, CONFIGS)} The jobs are: {", ".join(CONFIGS)}.')
-    sources = {
-        key: _as_source(settings[key], workspace) for key in ("data", "valid", "test") if settings.get(key) is not None
-    }
-    if "data" in sources and not isinstance(settings["data"], str | os.PathLike):
-        settings = settings | {"encoding": "utf-8"}
-    return CONFIGS[job].parse(settings | sources)
+    return CONFIGS[job].parse(_with_files(job, settings, workspace))
 
 
-def _as_source(data: Any, workspace: Folder) -> str:
-    """Texts given in Python become a file in the workspace, a text a line."""
-    if isinstance(data, str | os.PathLike):
-        return str(data)
-    from seqflow.sources.frames import texts_of
-    from seqflow.sources.locate import keep_text
+def _with_files(job: str, settings: dict[str, Any], workspace: Folder) -> dict[str, Any]:
+    """Stages pass paths, so data that was given in Python becomes a file in the workspace."""
+    given = {key: settings[key] for key in ("data", "valid", "test") if settings.get(key) is not None}
+    paths = {key: str(data) for key, data in given.items() if isinstance(data, str | os.PathLike)}
+    for key in given.keys() - paths.keys():
+        from seqflow.sources.frames import as_json_lines, as_lines
+        from seqflow.sources.locate import keep_text
 
-    texts = texts_of(data)
-    if others := [text for text in texts if not isinstance(text, str)]:
-        raise InputError(f"The data must be a path or texts, and it holds {others[0]!r:.40}.")
-    return str(keep_text("".join(text.removesuffix("\n") + "\n" for text in texts), "texts", Workspace.at(workspace)))
+        if settings.get("encoding", "utf-8").lower() not in ("utf-8", "utf8"):
+            raise InputError(f"{key} is given in Python, so encoding cannot apply to it. Pass all the data one way.")
+        # The digest names the model, so that unrelated data never competes under one name by default.
+        is_table = issubclass(CONFIGS[job], TableReading)
+        text, name = (
+            (as_json_lines(given[key]), "table-{digest}.jsonl")
+            if is_table
+            else (as_lines(given[key]), "texts-{digest}.txt")
+        )
+        paths[key] = str(keep_text(text, name, Workspace.at(workspace)))
+    return settings | paths
 
 
 def _model_folder(model: str | Path, workspace: Folder) -> Path:
-    folder = Path(model).expanduser()
-    if (folder / "MLmodel").is_file() or (folder / "seqflow.json").is_file():
+    folder = Path(os.path.expanduser(model))
+    if any(map(os.path.isfile, (folder / "MLmodel", folder / "seqflow.json"))):
         return folder
     place = Workspace.at(workspace)
     if not place.store.exists() and not os.environ.get("MLFLOW_TRACKING_URI"):
         raise InputError(
-            f'There is no model folder "{model}", and the workspace {place.root} has no models.\n'
+            f'There is no model folder "{model!s:.80}", and the workspace {place.root} has no models.\n'
             "Train one, or name another workspace with --workspace."
         )
     from seqflow.registry import Registry

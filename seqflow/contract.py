@@ -6,26 +6,38 @@ looks inside.
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import torch
 
 from seqflow.nn.training import Objective
 from seqflow.scores import Evaluation
-from seqflow.settings import Choice, Settings, Training
+from seqflow.settings import Settings, Training
+from seqflow.sources.tables import Table
+
+
+class Inputs(NamedTuple):
+    values: Iterable[Any]
+    table: Table | None = None
+    """The table that they came from, a row each, so that answers can be added to it."""
 
 
 class Model(Protocol):
     """Raw input in, readable output out."""
 
     job: ClassVar[str]
-    uses: str
-    """baseline, network or blend."""
+
+    @property
+    def uses(self) -> str:
+        """baseline, network or blend."""
 
     def answers(self, inputs: Iterable[Any], options: Any) -> Iterator[dict[str, Any]]:
         """A row for each input, in order."""
 
-    def read(self, files: list[Path], encoding: str) -> Any:
+    def inputs(self, data: Any, reading: Any) -> Inputs:
+        """What to answer, from files (a list of paths) or from what was passed in Python."""
+
+    def read(self, files: list[Path], reading: Any) -> Any:
         """Users' files as data to evaluate on, prepared as the training data was."""
 
     def evaluate(self, data: Any) -> Evaluation: ...
@@ -44,6 +56,10 @@ class Job(Protocol):
 
     options: ClassVar[type[Settings]]
     """What its models' `answers` can be asked."""
+    answer: ClassVar[dict[str, type]]
+    """The fields that every answer has."""
+    reading: ClassVar[type[Settings]]
+    """What its models can be told about the files that they read."""
 
     def fit_baseline(self, encoded: Path, statistics: Path) -> Model: ...
 
@@ -52,7 +68,7 @@ class Job(Protocol):
     def trained_model(self, encoded: Path, objective: Any) -> tuple[Model, dict[str, Any]]:
         """The trained network as a model, and facts about it."""
 
-    def combine(self, baseline: Any, network: Any | None, examples: Path, choice: Choice) -> Model:
+    def combine(self, baseline: Any, network: Any | None, examples: Path, choice: Any) -> Model:
         """The model to publish, chosen on validation data."""
 
     def held_out(self, examples: Path, split: str) -> Any: ...

@@ -1,5 +1,8 @@
 """Choosing a device, and the precision that it is fast at."""
 
+import ctypes
+import math
+import platform
 from typing import Literal
 
 import torch
@@ -37,3 +40,22 @@ def fast_precision(device: torch.device) -> Precision:
         if in_hardware and torch.ops.mkldnn._is_mkldnn_bf16_supported():
             return "bf16"
     return "fp32"
+
+
+def nominal_flops(device: torch.device, arithmetic: str) -> float:
+    """A rough speed for planning, which is the same on every run. More cores than two help less than in proportion."""
+    if device.type != "cpu":
+        return 2e13 if device.type == "cuda" else 1e12
+    pairs = torch.get_num_threads() / 2
+    return (5e11 if arithmetic == "bf16" else 2e11) * min(pairs, math.sqrt(pairs))
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each large freed tensor back to the system, and then pays page faults for the next one.
+
+    That is up to a third of a training step. Other C libraries are left as they are.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)

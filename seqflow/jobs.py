@@ -6,12 +6,14 @@ import torch
 from safetensors import SafetensorError
 
 from seqflow import __version__
+from seqflow.classifier.job import ClassifierJob
 from seqflow.contract import Job, Model
+from seqflow.devices import keep_freed_memory
 from seqflow.errors import InputError
 from seqflow.files import read_json, write_json
 from seqflow.lm.job import LanguageModelJob
 
-JOBS: dict[str, Job] = {"lm": LanguageModelJob()}
+JOBS: dict[str, Job] = {"lm": LanguageModelJob(), "classifier": ClassifierJob()}
 
 FORMAT = 1
 """Raised whenever a change means that an earlier release could misread a model folder."""
@@ -31,6 +33,7 @@ def job_of(folder: Path) -> Job:
 
 def load_model(folder: Path, device: torch.device) -> Model:
     """Open a model's own folder, or the MLflow model that holds it."""
+    keep_freed_memory()
     own = folder / INSIDE_MLFLOW_MODEL if (folder / "MLmodel").is_file() else folder
     if not (own / MANIFEST).is_file():
         raise InputError(f"{folder} holds no seqflow model. Name a folder that `seqflow export` wrote.")

@@ -1,13 +1,14 @@
 """A loaded model as users meet it, whatever its job."""
 
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from seqflow.contract import Model
+from seqflow.contract import Inputs, Model
 from seqflow.jobs import JOBS
 from seqflow.scores import verdict
-from seqflow.sources.frames import texts_of
+from seqflow.sources.paths import local_files
 
 
 @dataclass
@@ -17,13 +18,17 @@ class Predictor:
     def predict(self, inputs: Any = "", **options: Any) -> list[dict[str, Any]]:
         """A row for each input, as `seqflow predict --json` prints them.
 
-        inputs: a text, several texts, or a DataFrame with one column of text.
+        inputs: a text, several texts, a DataFrame, or a file's Path.
         """
-        return list(self.stream(texts_of(inputs), **options))
+        return list(self.stream(inputs, **options)[1])
 
-    def stream(self, inputs: Iterable[Any], **options: Any) -> Iterator[dict[str, Any]]:
-        """`predict` for more inputs than fit in memory."""
-        return self.model.answers(inputs, JOBS[self.model.job].options.parse(options))
+    def stream(self, inputs: Any, **options: Any) -> tuple[Inputs, Iterator[dict[str, Any]]]:
+        """The inputs as they were read, and their answers as they are made."""
+        job = JOBS[self.model.job]
+        reading = job.reading.parse({name: options.pop(name) for name in job.reading.model_fields if name in options})
+        asking = job.options.parse(options)
+        read = self.model.inputs(local_files(str(inputs)) if isinstance(inputs, Path) else inputs, reading)
+        return read, self.model.answers(read.values, asking)
 
 
 def assess(model: Model, data: Sized, metric: str | None = None, asked_for: bool = False) -> dict[str, Any]:

@@ -1,18 +1,29 @@
 """The checks that take a moment, made before any server starts."""
 
+from seqflow.classifier.config import ClassifierConfig, Columns
+from seqflow.errors import InputError
 from seqflow.lm.config import LanguageModelConfig
 from seqflow.lm.data import settle
 from seqflow.settings import FlowConfig, TrainConfig
-from seqflow.sources.locate import Files, at_hand, locate
+from seqflow.sources.locate import at_hand, catalogued, locate, with_known_columns
+from seqflow.sources.text import Files
 from seqflow.text.config import CorpusConfig
 from seqflow.text.corpus import opening
 from seqflow.workspace import Workspace
 
+QUICKLY_READ_BYTES = 5_000_000
+
 
 def check(config: FlowConfig, workspace: Workspace) -> None:
+    if (data_set := catalogued(config.data)) and config.job not in (data_set.job, "stats"):
+        raise InputError(
+            f'The data set "{data_set.name}" is for another job. Try: seqflow train {data_set.job} {data_set.name}'
+        )
     sources = {split: source for split, source in config.sources.items() if at_hand(source)}
     files = locate(sources, workspace, config.official_splits and "train" in sources)
     _check_text(config, files, is_complete=sources == config.sources)
+    if isinstance(config, ClassifierConfig) and sources == config.sources:
+        _check_tables(with_known_columns(config), files)
     if isinstance(config, TrainConfig):
         for name in {config.device_for("train"), config.device_for("evaluate")} - {"auto", "cpu"}:
             from seqflow.devices import choose_device  # it brings torch, which takes a second
@@ -26,3 +37,11 @@ def _check_text(config: FlowConfig, files: Files, is_complete: bool) -> None:
             opening(paths, config)
     if isinstance(config, LanguageModelConfig) and is_complete:
         settle(config, files)
+
+
+def _check_tables(config: ClassifierConfig, files: Files) -> None:
+    if sum(path.stat().st_size for paths in files.values() for path in paths) <= QUICKLY_READ_BYTES:
+        from seqflow.classifier.data import clean_tables  # these bring pandas
+        from seqflow.classifier.splitting import split_examples
+
+        split_examples(clean_tables(files, config.part(Columns))[0], config.split)

@@ -28,7 +28,15 @@ class Registry:
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(workspace.store.as_posix(), safe='/: ')}"
         # Two processes that create the same store at once crash in its migrations.
         with FileLock(self.folder / "store.lock"):
-            self.client = MlflowClient(self.uri, self.uri)
+            try:
+                self.client = MlflowClient(self.uri, self.uri)
+            except MlflowException:
+                if "MLFLOW_TRACKING_URI" not in os.environ:
+                    raise
+                raise InputError(
+                    "MLflow cannot use the store that MLFLOW_TRACKING_URI names.\n"
+                    "Set it to a server's address or a database, or unset it to use the workspace's own."
+                ) from None
 
     def experiment(self, name: str) -> str:
         with FileLock(self.folder / "store.lock"):

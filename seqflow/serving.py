@@ -16,9 +16,9 @@ from seqflow.devices import choose_device
 from seqflow.jobs import job_of, load_model
 from seqflow.predictor import Predictor
 
-_REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "rich", "safetensors", "torch")
+_REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "rich", "safetensors", "scipy", "torch")
 _NOT_FOR_SERVING = ("__pycache__", "flows", "tasks", "cli")
-_PARAMETER_TYPES: dict[Any, str] = {bool: "boolean", int: "long", float: "double", str: "string"}
+_TYPES: dict[Any, str] = {bool: "boolean", int: "long", float: "double", str: "string"}
 
 
 class ServedModel:
@@ -38,12 +38,11 @@ def _load_pyfunc(path: str) -> ServedModel:
 
 def save_mlflow_model(model: Path, target: Path, run_id: str, model_id: str) -> None:
     """Wrap the model folder `model`, with the library's code, as the MLflow model `target`."""
-    options = job_of(model).options
+    job = job_of(model)
+    outputs = [ColSpec(_TYPES[kind], name if len(job.answer) > 1 else None) for name, kind in job.answer.items()]
     parameters = [
-        ParamSpec(name, _PARAMETER_TYPES[field.annotation], field.default)
-        for name, field in options.model_fields.items()
+        ParamSpec(name, _TYPES[field.annotation], field.default) for name, field in job.options.model_fields.items()
     ]
-    text = Schema([ColSpec("string")])
     with tempfile.TemporaryDirectory() as scratch:
         code = Path(scratch, "seqflow")
         shutil.copytree(Path(__file__).parent, code, ignore=shutil.ignore_patterns(*_NOT_FOR_SERVING))
@@ -53,7 +52,8 @@ def save_mlflow_model(model: Path, target: Path, run_id: str, model_id: str) -> 
             data_path=str(model),
             code_paths=[str(code)],
             mlflow_model=MlflowModel(run_id=run_id, model_id=model_id),
-            signature=ModelSignature(text, text, ParamSchema(parameters)),
+            # With an input schema, MLflow would silently take a table's first column, whatever it held.
+            signature=ModelSignature(outputs=Schema(outputs), params=ParamSchema(parameters)),
             input_example=["The"],
             # Inferred requirements take seconds, and name builds such as torch==2.13.0+cpu that PyPI lacks.
             pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in _REQUIREMENTS],

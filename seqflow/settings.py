@@ -8,7 +8,7 @@ import os
 import re
 from pathlib import PurePath
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from pydantic import (
     BaseModel,
@@ -24,6 +24,7 @@ from pydantic import (
 from seqflow.errors import InputError, did_you_mean
 
 Part = TypeVar("Part", bound="Settings")
+Split = tuple[float, float, float]
 MODEL_NAME = re.compile(r"\w[\w.-]{0,79}")
 
 
@@ -38,12 +39,19 @@ def without_secrets(source: str) -> str:
     return re.sub(r"(?<=://)[^/]*@|[?#].*", "", source)
 
 
+def are_counts(split: Split) -> bool:
+    """0.8 0.1 0.1, 8 1 1 and 80 10 10 are all shares."""
+    return max(split) > 100
+
+
 def _path_as_text(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 # Whatever records settings (Prefect, MLflow, the report) gets them through the serializer.
-Source = Annotated[str, Field(min_length=1), BeforeValidator(_path_as_text), PlainSerializer(without_secrets, str)]
+Source = Annotated[
+    str, Field(min_length=1, max_length=4000), BeforeValidator(_path_as_text), PlainSerializer(without_secrets, str)
+]
 Device = Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
 
 
@@ -82,8 +90,20 @@ def explain(error: ValidationError) -> str:
         elif problem["type"] == "missing":
             lines.append(f'The setting "{name}" is missing.')
         else:
-            lines.append(f'The setting "{name}" cannot be {problem["input"]!r}. {problem["msg"]}.')
+            lines.append(f'The setting "{name}" cannot be {problem["input"]!r:.60}. {problem["msg"]}.')
     return "\n".join(lines)
+
+
+class Decoding(Settings):
+    encoding: str = "utf-8"
+    """The files' encoding, such as cp1252, gbk or utf-16."""
+
+
+class TableReading(Decoding):
+    header: Literal["auto", "yes", "no"] = "auto"
+    """Whether a table's first row names its columns."""
+    sheet: str | None = None
+    """Which sheet of a workbook to read, if several hold data."""
 
 
 class FlowConfig(Settings):
@@ -111,7 +131,9 @@ class FlowConfig(Settings):
         """The name that was given, or else one made from the data's."""
         if self.name:
             return self.name
-        path = unquote(urlsplit(self.data).path) if is_url(self.data) else os.path.abspath(self.data)
+        path = (
+            unquote(without_secrets(self.data)).split("/", 3)[-1] if is_url(self.data) else os.path.abspath(self.data)
+        )
         for part in reversed(PurePath(path).parts):
             stem = PurePath(re.sub(r"\.(gz|bz2|xz|zip)$", "", part, flags=re.IGNORECASE)).stem
             if words := re.sub(r"[^\w.-]+", "-", stem).strip(".-"):
@@ -135,7 +157,9 @@ class Training(Settings):
     """The peak of the schedule. By default it follows the network."""
     clip: float = Field(1.0, gt=0)
     """The largest norm that a gradient may have."""
-    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    schedule: Literal["decay", "plateau"] = "decay"
+    """decay warms the rate up and lowers it to zero; plateau halves it whenever validation stops improving."""
+    arithmetic: Literal["auto", "bf16", "fp32"] = "auto"
     """The precision of training's matrix products. auto is bf16 where the hardware has it."""
 
 
@@ -156,7 +180,7 @@ class TrainConfig(Choice, Training, FlowConfig):
     """Validation data. By default it is split off DATA."""
     test: Source | None = None
     """Test data. By default it is split off DATA."""
-    split: tuple[float, float, float] | None = None
+    split: Split | None = None
     """TRAIN VALID TEST, as shares or as counts. By default 80/10/10, with less held out of a large set."""
     preset: str | None = None
     """A named group of settings. Any that you give as well win over it."""

@@ -1,12 +1,15 @@
 """The download stage: find or fetch the data, and hash it. It always runs, since it is how a change is noticed."""
 
+import os
 from dataclasses import dataclass, field
+from itertools import combinations
 from pathlib import Path
 
 from seqflow.errors import InputError
 from seqflow.files import atomic, file_digest, value_digest, write_json
 from seqflow.settings import FlowConfig, without_secrets
-from seqflow.sources.locate import Files, locate
+from seqflow.sources.locate import locate
+from seqflow.sources.text import Files
 from seqflow.tasks.stage import FACTS_FILE, Output, stage_task, visiting
 
 
@@ -32,7 +35,8 @@ def download(config: FlowConfig) -> Download:
         visit.run.log({split: without_secrets(source) for split, source in config.sources.items()})
         files = locate(config.sources, visit.run.workspace, config.official_splits)
         stamps = _stamps(files)
-        contents = {split: [_content(path) for path in paths] for split, paths in files.items()}
+        contents = {split: _contents(paths) for split, paths in files.items()}
+        _refuse_copies(contents)
         digest = value_digest(contents)
         record = visit.run.workspace.stages / f"download-{digest[:16]}" / FACTS_FILE
         visit.cached = record.exists()
@@ -44,6 +48,16 @@ def download(config: FlowConfig) -> Download:
     return visit.returning(Download("download", record.parent, digest, files=files, stamps=stamps))
 
 
-def _content(path: Path) -> dict[str, str]:
-    """The suffix counts too, since it says how the bytes are read."""
-    return {"sha256": file_digest(path), "suffix": path.suffix.lower()}
+def _refuse_copies(contents: dict[str, list[dict[str, str]]]) -> None:
+    for one, other in combinations(contents, 2):
+        if {file["sha256"] for file in contents[one]} == {file["sha256"] for file in contents[other]}:
+            raise InputError(
+                f"The {other} data is a copy of the {one} data, so scores would not be fair. Give other data."
+            )
+
+
+def _contents(paths: list[Path]) -> list[dict[str, str]]:
+    """Names count too: a suffix says how the bytes are read, and a folder may be a label."""
+    root = Path(os.path.commonpath(paths)).parent
+    names = ["".join(paths[0].suffixes)] if len(paths) == 1 else [path.relative_to(root).as_posix() for path in paths]
+    return [{"sha256": file_digest(path), "name": name} for path, name in zip(paths, names, strict=True)]

@@ -1,8 +1,9 @@
 """The split stage for a corpus."""
 
+from seqflow.settings import Split
 from seqflow.tasks.stage import Draft, Facts, Output, stage
 from seqflow.text.config import TokenKind
-from seqflow.text.splitting import Split, split_text
+from seqflow.text.splitting import split_text
 
 
 @stage

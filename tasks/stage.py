@@ -6,6 +6,7 @@ atomic rename. So unchanged work is skipped, and nothing stale or half-written i
 
 import functools
 import inspect
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,7 +31,9 @@ Result = TypeVar("Result")
 Facts = dict[str, Any]
 
 FACTS_FILE = "stage.json"
+_LISTING_FILE = ".listing"
 MODEL_FOLDER = "model"
+_NOT_LOGGED = ("train", "valid", "test", "examples", _LISTING_FILE)
 _LARGEST_LOGGED_FILE = 2_000_000
 
 
@@ -78,9 +81,14 @@ class Visit:
         return cast(Result, Completed(name="Cached", data=result)) if self.cached else result
 
 
+def _stage_name(function: Callable[..., Any]) -> str:
+    """clean_text and clean_table are both the clean stage."""
+    return function.__name__.partition("_")[0]
+
+
 def stage_task(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     # Prefect's own cache would miss a changed file or helper, and would pickle results.
-    as_task = task(cache_policy=NO_CACHE, persist_result=False)(function)
+    as_task = task(name=_stage_name(function), cache_policy=NO_CACHE, persist_result=False)(function)
 
     @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
@@ -112,7 +120,7 @@ def visiting(name: str, device: str = "cpu") -> Iterator[Visit]:
 
 def stage(work: Callable[Concatenate[Draft, Arguments], Facts]) -> Callable[Arguments, Output]:
     """`work` fills the draft that is its first argument, and returns facts about what it made."""
-    name, signature = work.__name__, inspect.signature(work)
+    name, signature = _stage_name(work), inspect.signature(work)
     signature = signature.replace(parameters=list(signature.parameters.values())[1:])
 
     @functools.wraps(work)
@@ -120,7 +128,7 @@ def stage(work: Callable[Concatenate[Draft, Arguments], Facts]) -> Callable[Argu
         arguments = signature.bind(*args, **kwargs).arguments
         with visiting(name, arguments.get("device", "cpu")) as visit:
             key = value_digest(
-                [source_digest(), {label: _identity(label, value) for label, value in arguments.items()}]
+                [source_digest(), work.__name__, {label: _identity(label, value) for label, value in arguments.items()}]
             )
             visit.run.log(_parameters(arguments))
             workspace = visit.run.workspace
@@ -129,18 +137,29 @@ def stage(work: Callable[Concatenate[Draft, Arguments], Facts]) -> Callable[Argu
             workspace.locks.mkdir(parents=True, exist_ok=True)
             # A second run that needs the same output waits for it, and so no two share a checkpoint.
             with FileLock(workspace.locks / folder.name):
-                visit.cached = folder.exists()
+                visit.cached = _is_whole(folder)
                 if not visit.cached:
+                    shutil.rmtree(folder, ignore_errors=True)
                     with atomic(folder) as draft:
                         draft.mkdir()
                         facts = work(Draft(draft, checkpoint), *args, **kwargs)
                         write_json(draft / FACTS_FILE, facts)
+                        write_json(draft / _LISTING_FILE, _listing(draft))
                 checkpoint.unlink(missing_ok=True)
             output = _record(visit.run, Output(name, folder, key))
         return visit.returning(output)
 
     run_or_reuse.__signature__ = signature  # type: ignore[attr-defined]
     return stage_task(run_or_reuse)
+
+
+def _listing(folder: Path) -> dict[str, int]:
+    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in folder.rglob("*") if path.is_file()}
+
+
+def _is_whole(folder: Path) -> bool:
+    """People move a report away, or save over a table that they opened."""
+    return (folder / _LISTING_FILE).is_file() and read_json(folder / _LISTING_FILE).items() <= _listing(folder).items()
 
 
 @functools.cache
@@ -176,7 +195,7 @@ def _parameters(arguments: dict[str, Any]) -> dict[str, Any]:
 def _record(run: Run, output: Output) -> Output:
     """Large files, and the user's own text, stay in the workspace; the run says where."""
     run.log(facts=output.facts, tags={"folder": output.folder})
-    files = [path for path in output.folder.iterdir() if path.is_file() and path.stem not in ("train", "valid", "test")]
+    files = [path for path in output.folder.iterdir() if path.is_file() and path.stem not in _NOT_LOGGED]
     run.log_files([path for path in files if path.stat().st_size <= _LARGEST_LOGGED_FILE])
     if output.model.is_dir():
         weights = folder_digest(output.model)

@@ -16,8 +16,8 @@ def train_network(config: TrainConfig, encoded: Output, network: Settings) -> Ou
     if config.use == "baseline":
         return None
     device, training = choose_device(config.device_for("train")), config.part(Training)
-    if training.precision == "auto":
-        training = training.model_copy(update={"precision": fast_precision(device)})
+    if training.arithmetic == "auto":
+        training = training.model_copy(update={"arithmetic": fast_precision(device)})
     return train(config.job, encoded, network, training, str(device))
 
 
@@ -30,10 +30,11 @@ def train(out: Draft, job: str, encoded: Output, network: Settings, training: Tr
     save_model(model, out.model)
     return {
         **facts,
-        **asdict(objective.plan),
+        "learning_rate": objective.plan.learning_rate,
+        "weight_decay": objective.plan.weight_decay,
         **{name: record[name] for name in ("steps", "seconds", "stopped_early", "best_check", "checks")},
         "epochs": record["checks"][-1]["epoch"],
         "parameters": sum(weight.numel() for weight in objective.network.parameters()),
         "device": device,
-        "precision": training.precision,
+        "arithmetic": training.arithmetic,
     }

@@ -30,16 +30,16 @@ def model(request, prose, tmp_path_factory):
     folder, device = tmp_path_factory.mktemp("model"), choose_device(request.param)
     (folder / "text.txt").write_text(prose(600), encoding="utf-8")
     prepared = prepare(folder, folder / "text.txt", tokens="bpe", order=4)
-    tokenizer, ids, training = prepared.tokenizer, prepared.ids(), Training(epochs=4, precision="fp32")
+    tokenizer, ids, training = prepared.tokenizer, prepared.ids(), Training(epochs=4, arithmetic="fp32")
     # A name that training never saw gives the cache something to win by.
-    valid = tokenizer.encode(prose(150, seed=1).replace("The baker", "Tom Marmalade"))
+    valid = prose(150, seed=1).replace("The baker", "Tom Marmalade")
     torch.manual_seed(0)
     sizes = choose_sizes(len(ids), len(tokenizer.vocabulary), NetworkSettings(width=48), training, device)
-    objective = NextToken(tokenizer, ids, valid, sizes, "sequential", device)
+    objective = NextToken(tokenizer, ids, tokenizer.encode(valid), sizes, "sequential", device)
     Trainer(objective, training, folder / "checkpoint").fit()
     members = Ensemble(prepared.kneser_ney(), objective.network)
-    uses = choose_member(members, valid, tokenizer.start)
-    return LanguageModel(tokenizer, members, uses, fingerprints([prose(600)]))
+    uses, fitted_to = choose_member(members, tokenizer, valid)
+    return LanguageModel(tokenizer, members, uses, np.union1d(fingerprints([prose(600)]), fitted_to))
 
 
 def test_the_blend_is_chosen_when_it_helps_and_wins_on_new_text(model, prose):
@@ -47,6 +47,11 @@ def test_the_blend_is_chosen_when_it_helps_and_wins_on_new_text(model, prose):
     assert model.uses == "blend"
     assert evaluation.cost("loss") < min(evaluation.cost("loss", member) for member in ("baseline", "network"))
     assert evaluation.lead_interval("loss")[0] > 0
+
+
+def test_text_that_the_gate_was_fitted_to_is_kept_out_of_contests(model, prose):
+    valid = prose(150, seed=1).replace("The baker", "Tom Marmalade")
+    assert 0.3 < len(model.unseen(valid)) / len(valid) < 0.7
 
 
 @pytest.mark.parametrize("member", ["baseline", "network", "blend"])

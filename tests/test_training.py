@@ -76,7 +76,7 @@ def trainer(prose, saved, tmp_path):
 
     def make(device="cpu", network=None, valid=ids[:800], **settings):
         where, network = choose_device(device), NetworkSettings(**{"width": 32, "dropout": 0.2} | (network or {}))
-        training = Training(**{"precision": fast_precision(where)} | settings)
+        training = Training(**{"arithmetic": fast_precision(where)} | settings)
         torch.manual_seed(training.seed)
         sizes = choose_sizes(len(ids), len(prepared.tokenizer.vocabulary), network, training, where)
         objective = NextToken(prepared.tokenizer, ids[800:], valid, sizes, network.sampling, where)
@@ -133,7 +133,7 @@ def test_a_resumed_run_ends_with_the_weights_of_one_never_interrupted(trainer, d
 
 def test_training_stops_early_and_keeps_the_best_weights(trainer):
     """Learning the text forwards only makes it worse at the text backwards."""
-    made = trainer(valid=trainer.ids[::-1].copy()[:800], precision="fp32")
+    made = trainer(valid=trainer.ids[::-1].copy()[:800], arithmetic="fp32")
     record = made.fit()
     assert record.stopped_early
     assert len(record.checks) == record.best_check + 1 + PATIENCE

@@ -1,5 +1,6 @@
 """The `seqflow` command."""
 
+import errno
 import io
 import os
 import sys
@@ -28,8 +29,9 @@ def main(arguments: list[str] | None = None) -> None:
     except KeyboardInterrupt:
         _fail("Interrupted. The same command goes on from the last checkpoint.", 1)
     except OSError as error:
-        is_the_users = isinstance(error, PermissionError | NotADirectoryError | IsADirectoryError | FileExistsError)
-        _fail(str(error), 2 if is_the_users else 1)
+        if error.errno in (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENAMETOOLONG):
+            _fail(f"{error.strerror}: {error.filename2 or error.filename!s:.200}\nCheck that path.", 2)
+        _fail(str(error), 1)
 
 
 def _usage_message(error: CycloptsError) -> str:

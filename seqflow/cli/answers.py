@@ -1,34 +1,42 @@
 """Writing predictions, a line for each input."""
 
-import csv
+import itertools
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from seqflow.errors import InputError
 from seqflow.files import atomic
 from seqflow.report.wording import number
+from seqflow.sources.headers import name_key
+from seqflow.sources.writing import WRITABLE, write_table
 
-Answers = Iterable[dict[str, Any]]
+if TYPE_CHECKING:
+    from seqflow.sources.tables import Table
+
+Answers = Iterator[dict[str, Any]]
 
 
-def write_answers(answers: Answers, output: Path | None, as_json: bool, alone: bool) -> None:
-    """`alone` is for a single answer, which can keep its line breaks."""
+def check_output(output: Path, source: Path | None) -> None:
+    if output.is_dir():
+        raise InputError(f"--output needs a file's name, and {output} is a folder.")
+    if source and source.exists() and output.exists() and output.samefile(source):
+        raise InputError(f"--output would overwrite the input, {source}. Give it another name.")
+    if output.suffix.lower() in (".xls", ".ods", ".json", ".gz", ".zip"):
+        raise InputError(f"--output cannot write {output.suffix}. Use {', '.join(WRITABLE)} or .txt.")
+
+
+def write_answers(answers: Answers, table: "Table | None", output: Path | None, as_json: bool, alone: bool) -> None:
+    """`table` is what the inputs came from. `alone` is for a single answer, which can keep its line breaks."""
     if output is None:
         _write_lines(answers, sys.stdout, as_json, alone)
-        return
-    suffix = output.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".parquet", ".json", ".gz", ".zip"):
-        raise InputError(f"--output cannot write {suffix}. Use .csv, .tsv, .jsonl or .txt.")
-    # Excel takes a table for UTF-8 only if it starts with a byte order mark.
-    encoding = "utf-8-sig" if suffix in (".csv", ".tsv") else "utf-8"
-    with atomic(output) as draft, draft.open("w", encoding=encoding, newline="") as file:
-        if suffix in (".csv", ".tsv"):
-            _write_table(answers, file, "," if suffix == ".csv" else "\t")
-        else:
-            _write_lines(answers, file, as_json or suffix == ".jsonl", alone)
+    elif output.suffix.lower() in WRITABLE:
+        _write_beside(answers, table, output)
+    else:
+        with atomic(output) as draft, draft.open("w", encoding="utf-8") as file:
+            _write_lines(answers, file, as_json, alone)
 
 
 def _write_lines(answers: Answers, file: TextIO, as_json: bool, alone: bool) -> None:
@@ -36,19 +44,29 @@ def _write_lines(answers: Answers, file: TextIO, as_json: bool, alone: bool) -> 
         if as_json:
             line = json.dumps(answer, allow_nan=False)
         else:
-            figures = [f"{name}={number(value)}" for name, value in answer.items() if not isinstance(value, str)]
-            line = "\t".join([*figures, *(value for value in answer.values() if isinstance(value, str))])
+            line = "\t".join(
+                value if isinstance(value, str) else f"{name}={_shown(value)}" for name, value in answer.items()
+            )
         print(line if alone else line.replace("\n", "\\n"), file=file)
 
 
-def _write_table(answers: Answers, file: TextIO, separator: str) -> None:
-    table = csv.writer(file, delimiter=separator)
-    for index, answer in enumerate(answers):
-        if index == 0:
-            table.writerow(answer)
-        table.writerow(map(_inert, answer.values()))
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(f"{word} ({effect:+.2f})" for word, effect in value)
+    return ("yes" if value else "no") if isinstance(value, bool) else number(value)
 
 
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+def _write_beside(answers: Answers, table: "Table | None", output: Path) -> None:
+    """The user's own columns, and then the answers under names that they do not use."""
+    first = list(itertools.islice(answers, 1))
+    names: list[str] = []
+    for name in [*(table.titles if table else []), *(first[0] if first else [])]:
+        while name_key(name) in map(name_key, names):
+            name = f"predicted_{name}" if not table or len(names) >= len(table.titles) else f"{name}_"
+        names.append(name)
+    own_cells: Iterator[list[Any]] = iter(table.rows) if table else itertools.repeat([])
+    rows = (
+        [*cells, *(_shown(value) if isinstance(value, list) else value for value in answer.values())]
+        for answer, cells in zip(itertools.chain(first, answers), own_cells, strict=False)
+    )
+    write_table(output, names, rows, table.separator if table else ",")

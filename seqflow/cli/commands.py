@@ -3,17 +3,19 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import App, Parameter
 
 from seqflow import __version__, api
+from seqflow.classifier.config import Asking, ClassifierConfig
 from seqflow.cli import display
-from seqflow.cli.answers import write_answers
+from seqflow.cli.answers import check_output, write_answers
 from seqflow.errors import InputError
 from seqflow.lm.config import Generation, LanguageModelConfig
 from seqflow.progress import log
 from seqflow.report.wording import overlap_notes
+from seqflow.settings import Settings, TableReading
 from seqflow.text.config import CorpusConfig
 from seqflow.workspace import Workspace
 
@@ -23,12 +25,13 @@ app = App(
     version=__version__,
     help_format="plaintext",
     suppress_keyboard_interrupt=False,
-    default_parameter=Parameter(negative=()),
+    default_parameter=Parameter(negative=(), consume_multiple=True),
 )
 train = App(name="train", help="Train a model, and publish it if it beats the champion.")
 app.command(train)
 
 Flat = Parameter(name="*")
+Names = list[str] | None
 
 
 @Flat
@@ -45,6 +48,12 @@ NO_FLAGS = Common()
 
 def _show_run(result: api.Result, common: Common) -> None:
     display.print_json(result) if common.json else display.print_run(result, common.workspace)
+
+
+def _given(*groups: Settings, **others: Any) -> dict[str, Any]:
+    """Only what the user typed, so that a model is not handed another job's defaults."""
+    typed = {name: value for group in groups for name, value in group.model_dump(exclude_defaults=True).items()}
+    return typed | {name: value for name, value in others.items() if value}
 
 
 def _prefect_home(common: Common) -> Path | None:
@@ -66,6 +75,12 @@ def lm(config: Annotated[LanguageModelConfig, Flat], *, common: Common = NO_FLAG
     _show_run(api.start(config, _prefect_home(common)), common)
 
 
+@train.command
+def classifier(config: Annotated[ClassifierConfig, Flat], *, common: Common = NO_FLAGS) -> None:
+    """A text classifier from a table of texts and labels: n-grams, a bidirectional LSTM, and their blend."""
+    _show_run(api.start(config, _prefect_home(common)), common)
+
+
 @app.command
 def run(job_file: Path, /, *, common: Common = NO_FLAGS) -> None:
     """Run the job that a YAML file describes."""
@@ -82,49 +97,55 @@ def demo(*, common: Common = NO_FLAGS) -> None:
 def predict(
     model: str,
     /,
-    *text: str,
+    *texts: str,
     file: Path | None = None,
     output: Path | None = None,
-    encoding: str = "utf-8",
     device: str = "cpu",
-    options: Annotated[Generation, Flat] = Generation(),
+    reading: Annotated[TableReading, Flat] = TableReading(),
+    text: Names = None,
+    asking: Annotated[Asking, Parameter(name="*", group="Classifiers")] = Asking(),
+    generation: Annotated[Generation, Parameter(name="*", group="Language models")] = Generation(),
     common: Common = NO_FLAGS,
 ) -> None:
-    """Continue each text, or score it.
+    """Label each text, or continue it, or score it.
 
     Parameters
     ----------
     model
         A name (its champion), name:3, or a model folder.
-    text
-        Prompts. With none, the model starts from nothing.
+    texts
+        What to answer. With none, a language model starts from nothing.
     file
-        Take the texts from this file, one a line.
+        Take the texts from this file: a table, or a text a line.
     output
-        Write the answers to this file: .csv, .tsv, .jsonl, or plain text.
-    encoding
-        The encoding of --file.
+        Write the answers here: .csv, .tsv, .xlsx, .parquet, .jsonl or plain text. A table keeps its own columns.
     device
         auto, cpu, cuda, cuda:N or mps.
+    text
+        The table's columns of text, if they are not named as in training.
     """
-    from seqflow.sources.text import read_lines
-
-    if file and text:
+    if file and texts:
         raise InputError("Give texts or --file, not both.")
-    if options.score and not (file or text):
-        raise InputError("--score needs texts, or a --file of them.")
-    if file and not file.exists():
-        raise InputError(f"There is no file {file}. Check the path.")
-    if file and output and output.exists() and output.samefile(file):
-        raise InputError(f"--output would overwrite the input, {file}. Give it another name.")
-    inputs = read_lines(file, encoding) if file else text or [""]
-    answers = api.load(model, workspace=common.workspace, device=device).stream(inputs, **options.model_dump())
-    write_answers(answers, output, as_json=common.json, alone=not file and len(text) <= 1)
+    if output:
+        check_output(output, file)
+    predictor = api.load(model, workspace=common.workspace, device=device)
+    if not (file or texts) and (generation.score or predictor.model.job != "lm"):
+        raise InputError("There is nothing to answer. Give texts, or a --file of them.")
+    inputs, answers = predictor.stream(file or texts or [""], **_given(reading, asking, generation, text=text))
+    write_answers(answers, inputs.table, output, as_json=common.json, alone=not file and len(texts) <= 1)
 
 
 @app.command
 def evaluate(
-    model: str, data: str, /, *, encoding: str = "utf-8", device: str = "auto", common: Common = NO_FLAGS
+    model: str,
+    data: str,
+    /,
+    *,
+    device: str = "auto",
+    reading: Annotated[TableReading, Flat] = TableReading(),
+    text: Names = None,
+    label: str | None = None,
+    common: Common = NO_FLAGS,
 ) -> None:
     """Score a model, its network and its baseline on data of your choice.
 
@@ -134,12 +155,16 @@ def evaluate(
         A name (its champion), name:3, or a model folder.
     data
         A file, a folder, a glob, a URL, or a name from `seqflow datasets`.
-    encoding
-        The files' encoding.
     device
         auto, cpu, cuda, cuda:N or mps.
+    text
+        A table's columns of text, if they are not named as in training.
+    label
+        Likewise its column of labels.
     """
-    result = api.evaluate(model, data, workspace=common.workspace, device=device, encoding=encoding)
+    result = api.evaluate(
+        model, data, workspace=common.workspace, device=device, **_given(reading, text=text, label=label)
+    )
     for note in overlap_notes(result):
         log.warning(note)
     display.print_json(result) if common.json else display.print_scores(result)

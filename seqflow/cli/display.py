@@ -8,7 +8,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from seqflow.report.wording import number, score_rows, test_size, visible
+from seqflow.report.wording import number, score_rows, sure_sentence, test_size, visible
 
 
 def print_json(value: Any) -> None:
@@ -35,21 +35,27 @@ def _print_counts(result: dict[str, Any]) -> None:
 
 def _print_training(result: dict[str, Any], workspace: Path | None) -> None:
     print_scores(result)
-    print(f"\n{result['verdict']}")
+    sure = sure_sentence(result["sure"]) if "sure" in result else None
+    print("", *filter(None, [result["verdict"], result.get("headline"), sure]), sep="\n")
     standing = "is the champion" if result["champion"] else "is not the champion"
     print(f"{result['name']} version {result['version']} {standing}: {result['promotion']}.")
-    for sample in result["samples"][:1]:
-        print(f"\nSample, from the prompt “{sample['prompt']}”:\n{_wrapped(sample['text'], '  ')}")
-    print(f"\nReport: {result['report']}\n\nTry next:")
     model = result["name"] if result["champion"] else f"{result['name']}:{result['version']}"
-    place = ["--workspace", str(workspace)] if workspace else []
-    prompt = result["samples"][0]["prompt"].lstrip("- ")
-    for words in (
-        ["predict", model, prompt],
-        ["evaluate", model, "other-text.txt"],
-        ["train", "lm", "your-text.txt"],
-    ):
-        print(" ", _program(), " ".join(_quoted(word) for word in [*words, *place]))
+    if "samples" in result:
+        sample = result["samples"][0]
+        print(f"\nSample, from the prompt “{sample['prompt']}”:\n{_wrapped(sample['text'], '  ')}")
+        steps = [
+            ["predict", model, sample["prompt"].lstrip("- ")],
+            ["evaluate", model, "other-text.txt"],
+            ["train", "lm", "your-text.txt"],
+        ]
+    else:
+        steps = [
+            ["predict", model, "a text of your own", "--explain"],
+            ["predict", model, "--file", "new.csv", "--output", "labelled.csv"],
+        ]
+    print(f"\nReport: {result['report']}\n\nTry next:")
+    for words in steps:
+        print(" ", _program(), *map(_quoted, [*words, *(["--workspace", str(workspace)] if workspace else [])]))
 
 
 def print_scores(result: dict[str, Any]) -> None:

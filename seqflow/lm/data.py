@@ -2,8 +2,7 @@
 
 from seqflow.errors import InputError
 from seqflow.lm.config import FEWEST_STEPS, SMALLEST_BATCH, LanguageModelConfig
-from seqflow.sources.locate import Files
-from seqflow.sources.text import describe
+from seqflow.sources.text import Files, describe
 from seqflow.text.config import TokenKind
 from seqflow.text.corpus import OPENING_CHARACTERS, opening
 from seqflow.text.segmentation import IDEOGRAPH, character_classes, spans
@@ -50,7 +49,10 @@ def _require_enough(text: str, kind: TokenKind, config: LanguageModelConfig, fil
         batch = ((config.batch_size or SMALLEST_BATCH) + 1) * (config.steps or FEWEST_STEPS)
         needed = -(-batch * 10 // tenths_for_training)
     if config.max_tokens and config.max_tokens < needed:
-        raise InputError(f"--max-tokens leaves {config.max_tokens:,} tokens; training needs at least {needed:,}.")
+        raise InputError(
+            f"Only {config.max_tokens:,} tokens are used, and training needs at least {needed:,}.\n"
+            "Raise --max-tokens, or lower --batch-size or --steps."
+        )
     if found < needed and len(text) < OPENING_CHARACTERS:
         words = f" in {len(text.split()):,} words" if kind == "char" else ""
         remedy = ", or lower --batch-size or --steps" if config.batch_size or config.steps else ""

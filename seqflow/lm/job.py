@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 
 from seqflow.lm.choice import choose_member
@@ -12,7 +13,7 @@ from seqflow.lm.ensemble import Ensemble
 from seqflow.lm.objective import NextToken
 from seqflow.lm.predictor import LanguageModel, held_out_text
 from seqflow.lm.sizing import choose_sizes
-from seqflow.settings import Choice, Settings, Training
+from seqflow.settings import Choice, Decoding, Settings, Training
 from seqflow.text.fingerprints import fingerprints
 from seqflow.text.kneser_ney import KneserNey
 from seqflow.text.pieces import read_ids, text_pieces
@@ -24,6 +25,8 @@ SAMPLE_TEMPERATURES = (0.7, 1.0)
 
 class LanguageModelJob:
     options: ClassVar[type[Settings]] = Generation
+    answer: ClassVar[dict[str, type]] = {"text": str}
+    reading: ClassVar[type[Settings]] = Decoding
 
     def fit_baseline(self, encoded: Path, statistics: Path) -> LanguageModel:
         tokenizer = Tokenizer.load(encoded)
@@ -54,10 +57,11 @@ class LanguageModelJob:
     ) -> LanguageModel:
         tokenizer = baseline.tokenizer
         ensemble = Ensemble(baseline.ensemble.baseline, network.ensemble.network if network else None)
-        uses: str = choice.use
-        if uses == "best":
-            uses = choose_member(ensemble, tokenizer.encode(self.held_out(examples, "valid")), tokenizer.start)
-        return LanguageModel(tokenizer, ensemble, uses, fingerprints(text_pieces(examples / "train.parquet")))
+        model = LanguageModel(tokenizer, ensemble, choice.use, fingerprints(text_pieces(examples / "train.parquet")))
+        if choice.use == "best":
+            model.uses, fitted_to = choose_member(ensemble, tokenizer, self.held_out(examples, "valid"))
+            model.seen = np.union1d(model.seen, fitted_to)
+        return model
 
     def held_out(self, examples: Path, split: str) -> str:
         return held_out_text(text_pieces(examples / f"{split}.parquet"), f"The {split} split")

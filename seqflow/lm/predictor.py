@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
+from seqflow.contract import Inputs
 from seqflow.errors import InputError
 from seqflow.files import read_json, value_digest, write_json
 from seqflow.lm.config import Generation
@@ -18,7 +19,9 @@ from seqflow.lm.generation import Reader, generate
 from seqflow.lm.reading import Streams
 from seqflow.lm.scores import evaluation, metrics, per_token
 from seqflow.scores import Evaluation
-from seqflow.sources.text import describe
+from seqflow.settings import Decoding
+from seqflow.sources.frames import are_files, batches_of, checked_text, texts_of
+from seqflow.sources.text import describe, read_lines
 from seqflow.text.arpa import write_arpa
 from seqflow.text.cleaning import Tally, clean
 from seqflow.text.config import Reading
@@ -26,7 +29,6 @@ from seqflow.text.corpus import cleaned_pieces
 from seqflow.text.fingerprints import Fingerprints, unseen_part
 from seqflow.text.tokenizer import Measured, Tokenizer
 
-MAX_INPUT_CHARACTERS = 1_000_000
 MAX_HELD_OUT_CHARACTERS = 20_000_000
 
 
@@ -40,9 +42,9 @@ class LanguageModel:
     seen: Fingerprints = field(default_factory=lambda: np.empty(0, np.uint64))
 
     def answers(self, inputs: Iterable[str], options: Generation) -> Iterator[dict[str, Any]]:
-        texts = map(_checked, inputs)
+        texts = map(checked_text, inputs)
         if options.score:
-            return (row for batch in _batches(texts) for row in self._score(batch))
+            return (row for batch in batches_of(texts, STRETCH_TOKENS) for row in self._score(batch))
         random = np.random.default_rng(None if options.seed < 0 else options.seed)
         return ({"text": self._continue(prompt, options, random)} for prompt in texts)
 
@@ -75,9 +77,14 @@ class LanguageModel:
                 **{name: float(scores[name]) if scores else None for name in ("perplexity", "bits_per_character")},
             }
 
-    def read(self, files: list[Path], encoding: str) -> str:
-        reading = Reading.parse({"encoding": encoding, **self.tokenizer.cleaning.model_dump()})
-        return held_out_text(cleaned_pieces(files, reading, Tally()), describe(files))
+    def inputs(self, data: Any, reading: Decoding) -> Inputs:
+        if are_files(data):
+            return Inputs(line for path in data for line in read_lines(path, reading.encoding))
+        return Inputs(texts_of(data))
+
+    def read(self, files: list[Path], reading: Decoding) -> str:
+        as_trained = Reading(**reading.model_dump(), **self.tokenizer.cleaning.model_dump())
+        return held_out_text(cleaned_pieces(files, as_trained, Tally()), describe(files))
 
     def evaluate(self, data: str) -> Evaluation:
         text = self.tokenizer.measure(data)
@@ -127,27 +134,3 @@ def held_out_text(pieces: Iterable[str], name: str) -> str:
                 "Use a part of it: a million characters already give a tight interval."
             )
     return text
-
-
-def _checked(text: object) -> str:
-    if not isinstance(text, str):
-        raise InputError(f"A language model takes text, and was given {text!r:.40}.")
-    if len(text) > MAX_INPUT_CHARACTERS:
-        raise InputError(f"A text has {len(text):,} characters; the limit is {MAX_INPUT_CHARACTERS:,}. Cut it up.")
-    try:
-        text.encode()
-    except UnicodeError:
-        raise InputError(f"The text {text!r:.40} is not valid Unicode. Check your terminal's encoding.") from None
-    return text.replace("\r\n", "\n")
-
-
-def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
-    batch, size = [], 0
-    for text in texts:
-        batch.append(text)
-        size += len(text) + 1
-        if size >= STRETCH_TOKENS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

@@ -1,6 +1,7 @@
 """A language model's report."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 from seqflow.report.blocks import Block, Paragraph, Sample, Section
@@ -26,7 +27,18 @@ def contents(facts: dict[str, dict[str, Any]]) -> Contents:
         *([_learning(facts["train"], evaluation)] if "train" in facts else []),
         Section("Samples", [_sample(sample) for sample in evaluation["samples"]]),
     ]
-    return Contents(evaluation["verdict"], cleaning_notes(facts["clean"]) + overlap_notes(evaluation), sections)
+    return Contents(
+        evaluation["verdict"],
+        [*cleaning_notes(facts["clean"]), *_split_notes(facts), *overlap_notes(evaluation)],
+        sections,
+    )
+
+
+def _split_notes(facts: dict[str, dict[str, Any]]) -> Iterator[str]:
+    if (unused := facts["split"]["unused_characters"] / facts["clean"]["characters"]) >= 0.01:
+        yield f"The counts in --split leave the last {unused:.0%} of the text unused."
+    if "train" in facts and (tokens := facts["tokenize"]["splits"]["valid"]) < 100:
+        yield f"Validation text of {tokens} tokens is too little to choose a model by. Give more text."
 
 
 def _learning(training: dict[str, Any], evaluation: dict[str, Any]) -> Section:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import torch
 
+from seqflow.devices import nominal_flops
 from seqflow.lm.config import FEWEST_STEPS, SMALLEST_BATCH, NetworkSettings
 from seqflow.lm.network import Shape
 from seqflow.nn.recurrent import GATES
@@ -92,9 +93,8 @@ def _step_seconds(shape: Shape, batch_size: int, steps: int, training: Training,
     candidates = min(shape.vocabulary, candidate_count(tokens * 2 // 5)) if device.type == "cpu" else shape.vocabulary
     others = shape.embedding * (shape.width + candidates)
     if device.type != "cpu":
-        return 6 * tokens * (recurrent + others) / (5e13 if device.type == "cuda" else 1e12) + 4e-3
-    # Only the LSTM has a fused kernel on the CPU. More cores than two help less than in proportion.
+        return 6 * tokens * (recurrent + others) / nominal_flops(device, training.arithmetic) + 3e-3
+    # Only the LSTM has a fused kernel on the CPU. A pass over a number costs about as much as 300 multiplications.
     flops = 6 * tokens * (recurrent * (1 if shape.cell == "lstm" else 4) + others)
-    memory = 0.6e-9 * tokens * candidates + 1.3e-9 * (recurrent + shape.vocabulary * shape.embedding)
-    cores = min(torch.get_num_threads() / 2, math.sqrt(torch.get_num_threads() / 2))
-    return (flops / (5e11 if training.precision == "bf16" else 2e11) + memory) / cores + 1e-3
+    passes = tokens * candidates + 2 * (recurrent + shape.vocabulary * shape.embedding)
+    return flops / nominal_flops(device, training.arithmetic) + 300 * passes / nominal_flops(device, "bf16") + 1e-3

@@ -1,4 +1,4 @@
-"""Reading one long sequence in batches."""
+"""Batches: windows of one long sequence, or buckets of many short ones."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from seqflow.errors import InputError
@@ -65,3 +66,24 @@ def stream_epoch(
     else:
         by_batch = starts[:used].reshape(batch_size, -1).T
     return StreamEpoch(stream, torch.tensor(by_batch, device=stream.device), steps, sampling)
+
+
+def padded_length(length: int) -> int:
+    """Rounded up by at most an eighth, because the CPU's kernels are compiled anew for each shape."""
+    step = 1 << max(length.bit_length() - 4, 0)
+    return -(-length // step) * step
+
+
+def length_buckets(lengths: NDArray[np.intp], tokens: int) -> Iterator[NDArray[np.intp]]:
+    """Rows of like length together, up to about `tokens` a batch, so that little of it is padding."""
+    order = np.argsort(-lengths, kind="stable")
+    while len(order):
+        rows = max(tokens // padded_length(int(lengths[order[0]])), 1)
+        yield order[:rows]
+        order = order[rows:]
+
+
+def shuffled_buckets(lengths: NDArray[np.intp], rows: int, random: np.random.Generator) -> list[NDArray[np.intp]]:
+    """Batches of `rows` for training. Lengths are blurred first, so that each pass groups the rows anew."""
+    order = np.argsort(lengths * random.uniform(0.9, 1.1, len(lengths)))
+    return np.array_split(order, -(-len(order) // rows))

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from seqflow.devices import keep_freed_memory
 from seqflow.errors import InputError
 from seqflow.nn.checkpoint import (
     Tensors,
@@ -26,7 +27,6 @@ from seqflow.settings import Training
 
 WARM_UP, DECAY = 0.02, 0.7
 """Shares of the schedule: the rate climbs, holds, and then falls in a line to zero."""
-CHECKS = 12
 PATIENCE = 3
 CHECKPOINT_SECONDS = 30
 STEPS_BETWEEN_LOOKS = 8
@@ -48,6 +48,8 @@ class Plan:
     """The schedule's length. Under a time limit, the most that are worth making."""
     learning_rate: float
     weight_decay: float
+    checks: int = 12
+    """How many times to validate."""
 
 
 class Objective(Protocol):
@@ -79,6 +81,7 @@ class Record:
     checks: list[dict[str, float]] = field(default_factory=list)
     next_check: int = 0
     best_check: int = 0
+    plateaus: int = 0
     stopped_early: bool = False
 
 
@@ -95,6 +98,7 @@ class Trainer:
 
     def __init__(self, objective: Objective, settings: Training, checkpoint: Path) -> None:
         self.objective, self.settings, self.checkpoint = objective, settings, checkpoint
+        keep_freed_memory()
         self.network = objective.network
         self.weights = list(self.network.parameters())
         self.device = self.weights[0].device
@@ -148,7 +152,7 @@ class Trainer:
         self.record.seconds = time.perf_counter() - self.started
         done = epochs / self.objective.plan.epochs
         if self.settings.minutes:
-            done = max(done, (self.record.seconds + 4 * self.check_seconds) / (60 * self.settings.minutes))
+            done = max(done, (self.record.seconds + 3 * self.check_seconds) / (60 * self.settings.minutes))
         return done
 
     def _check_is_due(self, done: float) -> bool:
@@ -156,14 +160,15 @@ class Trainer:
         record = self.record
         if not record.next_check and record.batch == 0 and record.epoch.bit_count() == 1:
             return True
-        return done >= min(1, (record.next_check + 1) / CHECKS)
+        return done >= min(1, (record.next_check + 1) / self.objective.plan.checks)
 
     def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.precision == "bf16")
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.settings.arithmetic == "bf16")
 
     def _step(self, batch: Any, done: float) -> None:
+        factor = 0.5**self.record.plateaus if self.settings.schedule == "plateau" else rate_factor(done)
         for group in self.optimizer.param_groups:
-            group["lr"] = self.objective.plan.learning_rate * rate_factor(done)
+            group["lr"] = self.objective.plan.learning_rate * factor
         with self._autocast():
             loss = self.objective.loss(batch)
         loss.backward()
@@ -200,13 +205,15 @@ class Trainer:
         self._stop_if_diverged(valid_loss, bounded=False)
         train_loss = float(np.mean(record.recent_losses))
         record.recent_losses.clear()
-        record.next_check = int(done * CHECKS + 1e-9)
+        record.next_check = int(done * self.objective.plan.checks + 1e-9)
         record.checks.append(
             {"step": record.steps, "epoch": epochs, "train_loss": train_loss, "valid_loss": valid_loss}
         )
         if not self.best or valid_loss < record.checks[record.best_check]["valid_loss"]:
             record.best_check = len(record.checks) - 1
             self.best = copy.deepcopy(self.averaged.state_dict())
+        else:
+            record.plateaus += 1
         stalled = len(record.checks) - record.best_check > PATIENCE
         record.stopped_early = stalled and done < 1 and self.settings.epochs is None
         self.check_seconds = time.perf_counter() - began

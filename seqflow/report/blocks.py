@@ -39,7 +39,14 @@ class Sample:
     continuation: str
 
 
-Block = Paragraph | Table | SideBySide | Picture | Sample
+@dataclass
+class Shaded:
+    words: list[tuple[str, float]]
+    """Each with its weight."""
+    caption: str
+
+
+Block = Paragraph | Table | SideBySide | Picture | Sample | Shaded
 
 
 @dataclass

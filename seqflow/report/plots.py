@@ -12,7 +12,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#555555")
 """Told apart with any kind of colour vision."""
 
 
-def svg(draw: Callable[[Axes], None]) -> str:
+def svg(draw: Callable[[Axes], None], height: float = 4) -> str:
     """Text stays text, so the browser's fonts draw it: matplotlib's own have no Chinese."""
     style = {
         "svg.fonttype": "none",
@@ -26,8 +26,8 @@ def svg(draw: Callable[[Axes], None]) -> str:
     }
     with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=(8, 4))
-        draw(figure.add_axes((0.11, 0.13, 0.86, 0.82)))
+        figure = Figure(figsize=(8, height), layout="constrained")
+        draw(figure.add_subplot())
         drawing = io.StringIO()
         figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None, "Type": None, "Format": None})
     return "<svg" + drawing.getvalue().split("<svg", 1)[1]

@@ -33,7 +33,7 @@ def learning_section(training: dict[str, Any]) -> Section:
     ending = ", and stopped early because validation no longer improved" if training["stopped_early"] else ""
     summary = (
         f"{training['description']} It has {training['parameters']:,} weights. It made {epochs[-1]:.1f} passes in "
-        f"{training['seconds']:.0f} s, on {training['device']} in {training['precision']}{ending}."
+        f"{training['seconds']:.0f} s, on {training['device']} in {training['arithmetic']}{ending}."
     )
     caption = (
         "Training loss is the mean since the check before, with dropout on. Once it falls while validation loss "

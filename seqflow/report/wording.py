@@ -43,3 +43,13 @@ def overlap_notes(evaluation: dict[str, Any]) -> list[str]:
     share = evaluation["seen_share"]
     note = f"{share:.0%} of the test data also occurs in the training data, so these scores flatter the model."
     return [note] if share > 0.2 else []
+
+
+def sure_sentence(sure: dict[str, Any]) -> str:
+    if sure["threshold"] is None:
+        return f"No confidence reached {sure['target']:.1%} precision on validation data, so no answer is marked sure."
+    right = "" if sure["precision"] is None else f", and {sure['precision']:.1%} of those are right"
+    return (
+        f"For {sure['target']:.1%} precision, an answer is sure from a confidence of {sure['threshold']:.1%}. "
+        f"On test data {sure['answered']:.1%} of answers are sure{right}."
+    )

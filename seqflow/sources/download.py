@@ -12,7 +12,7 @@ from seqflow.errors import InputError
 from seqflow.files import atomic, file_digest
 from seqflow.progress import log, progress_bar
 from seqflow.settings import is_url, without_secrets
-from seqflow.sources.catalogue import RemoteFile
+from seqflow.sources.catalogue import DataSet, RemoteFile
 
 RETRY_SECONDS = (0.5, 2.0, 5.0)
 MAX_DOWNLOAD_BYTES = 50 * 10**9
@@ -79,7 +79,7 @@ def in_local_mirror(file: RemoteFile) -> Path | None:
 def fetch(file: RemoteFile, folder: Path) -> Path:
     """Put a catalogue's file into `folder`: from `SEQFLOW_MIRROR` if it is there, or else from its home."""
     target = folder / file.path
-    if target.is_file() and file_digest(target) == file.sha256:
+    if target.is_file() and file.sha256 in (None, file_digest(target)):
         return target
     mirror = os.environ.get("SEQFLOW_MIRROR", "")
     if is_url(mirror):
@@ -93,5 +93,22 @@ def fetch(file: RemoteFile, folder: Path) -> Path:
             shutil.copyfile(copy, draft)
             _verify(draft, file.sha256, str(copy))
         return target
+    if file.url is None:
+        raise Unavailable(f"{file.path} is only in mirrors. Set SEQFLOW_MIRROR to one that has it.")
     download(file.url, target, file.sha256)
     return target
+
+
+def fetch_split(data_set: DataSet, split: str, folder: Path) -> Path:
+    """A split's file, or the only file of a set that has no such split."""
+    split = split if split in data_set.files else "train"
+    try:
+        return fetch(data_set.files[split], folder)
+    except Unavailable:
+        if not (data_set.archive and data_set.repack):
+            raise
+    # Under a name of its own, since its bytes are not those that the checksum is for.
+    repacked = (folder / data_set.files[split].path).with_stem(f"repacked-{Path(data_set.files[split].path).stem}")
+    if not repacked.is_file():
+        data_set.repack(fetch(data_set.archive, folder), split, repacked)
+    return repacked

@@ -1,23 +1,86 @@
 """Data that is handed over in Python and not as a file."""
 
+import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from seqflow.errors import InputError
+from seqflow.sources.tables import Table, as_text
+
+MAX_TEXT_CHARACTERS = 1_000_000
+
+
+def are_files(data: Any) -> bool:
+    return isinstance(data, list) and bool(data) and all(isinstance(item, Path) for item in data)
+
+
+def table_of(data: Any) -> Table | None:
+    """A DataFrame, a dict of columns or a list of dicts as a table; None for anything else."""
+    is_records = isinstance(data, list) and data and all(isinstance(item, Mapping) for item in data)
+    if not (is_records or isinstance(data, Mapping) or hasattr(data, "columns")):
+        return None
+    import pandas as pd
+
+    try:
+        is_one_row = isinstance(data, Mapping) and all(pd.api.types.is_scalar(cell) for cell in data.values())
+        frame = pd.DataFrame([data] if is_one_row else data).astype(object)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The data is not a table: {error}. Pass a DataFrame.") from None
+    rows, names = frame.where(frame.notna(), None).to_numpy().tolist(), list(map(str, frame.columns))
+    return Table("the DataFrame", names, rows, [f"row {number + 1}" for number in range(len(rows))], len(names))
 
 
 def texts_of(data: Any) -> list[Any]:
-    """The texts in a string, an iterable, a Series, or a DataFrame with one column of text. A missing one is ""."""
+    """The texts in a string, an iterable, or a table with one column of text. A missing one is ""."""
+    if table := table_of(data):
+        places = [place for place in range(len(table.names)) if any(isinstance(row[place], str) for row in table.rows)]
+        if len(table.names) != 1 and len(places) != 1:
+            raise InputError(f'Exactly one column must hold text. {table.listing()}\nPass one: frame["name"]')
+        data = [row[places[0] if places else 0] for row in table.rows]
+    elif hasattr(data, "tolist"):
+        data = data.tolist()
     if isinstance(data, str | bytes) or not isinstance(data, Iterable):
         return [data]
     pandas = sys.modules.get("pandas")
-    if pandas and isinstance(data, pandas.DataFrame):
-        columns = [name for name in data if any(isinstance(cell, str) for cell in data[name])]
-        if data.shape[1] > 1 and len(columns) != 1:
-            names = ", ".join(f'"{name}"' for name in data)
-            raise InputError(f'Exactly one column must hold text; the columns are {names}. Pass one: frame["name"]')
-        data = data[columns[0]] if columns else data.iloc[:, 0]
-    if pandas and isinstance(data, pandas.Series):
-        data = data.astype(object).where(data.notna(), "")
-    return ["" if text is None else text for text in data]
+    return ["" if text is None or (pandas and pandas.isna(text) is True) else text for text in data]
+
+
+def as_lines(data: Any) -> str:
+    texts = texts_of(data)
+    for other in (text for text in texts if not isinstance(text, str)):
+        raise InputError(f"The data must be one path, folder or glob, or else texts, and it holds {other!r:.40}.")
+    return "".join(text.removesuffix("\n") + "\n" for text in texts)
+
+
+def as_json_lines(data: Any) -> str:
+    if not (table := table_of(data)):
+        raise InputError(f"The data must be a path or a DataFrame, and is {data!r:.40}.")
+    if len(set(table.titles)) < len(table.titles):
+        raise InputError(f"Two columns of the DataFrame have the same name. {table.listing()} Rename one.")
+    return "".join(json.dumps(dict(zip(table.titles, map(as_text, row), strict=True))) + "\n" for row in table.rows)
+
+
+def checked_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"This model takes text, and was given {text!r:.40}.")
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise InputError(f"A text has {len(text):,} characters; the limit is {MAX_TEXT_CHARACTERS:,}. Cut it up.")
+    try:
+        text.encode()
+    except UnicodeError:
+        raise InputError(f"The text {text!r:.40} is not valid Unicode. Check how it was decoded.") from None
+    return text.replace("\r\n", "\n")
+
+
+def batches_of(texts: Iterable[str], characters: int) -> Iterator[list[str]]:
+    batch, size = [], 0
+    for text in texts:
+        batch.append(text)
+        size += len(text) + 1
+        if size >= characters:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,6 +1,7 @@
 """Reading a job file."""
 
 import glob
+import re
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +21,18 @@ def read_job_file(path: Path) -> tuple[str, dict[str, Any]]:
         raise InputError(f"There is no job file {path}. Check the path.")
     if path.stat().st_size > MAX_JOB_FILE_BYTES:
         raise InputError(f"{path} is too large for a job file, whose limit is {MAX_JOB_FILE_BYTES:,} bytes.")
+    lines = list(read_lines(path, "utf-8"))
     try:
         # Every value is read as text and left to the settings, or YAML would turn `name: no` into False.
-        content = yaml.load("\n".join(read_lines(path, "utf-8")), yaml.BaseLoader)
+        content = yaml.load("\n".join(lines), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
         raise InputError(f"{path}{line} is not valid YAML: {error.problem}.") from None
     except yaml.YAMLError:
         raise InputError(f"{path} is not valid YAML: it has a control character.") from None
+    keys = [match[1].lower().replace("-", "_") for line in lines if (match := re.match(r"([\w-]+) *:", line))]
+    for key in sorted({key for key in keys if keys.count(key) > 1} if isinstance(content, dict) else ()):
+        raise InputError(f'{path} sets "{key}" more than once. Keep one.')
     entries = content.items() if isinstance(content, dict) else ()
     settings = {key.lower().replace("-", "_"): value for key, value in entries if value not in ("", "null", "~")}
     if "job" not in settings:

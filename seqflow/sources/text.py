@@ -4,21 +4,38 @@ import bz2
 import gzip
 import io
 import lzma
+import re
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from seqflow.errors import InputError
-from seqflow.sources.locate import is_clutter, natural_order
 
 PIECE_CHARACTERS = 2_000_000
 MAX_FILE_CHARACTERS = 50 * 10**9
 
+ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
+_UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error)
+
+Files = dict[str, list[Path]]
+"""The files of each split."""
+
+_CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}
+
+
+def is_clutter(parts: tuple[str, ...]) -> bool:
+    """Whether a path inside a folder or an archive is hidden, or one that a desktop leaves behind."""
+    return any(part.startswith((".", "~$")) or part.lower() in _CLUTTER for part in parts)
+
+
+def natural_order(name: object) -> list[str | int]:
+    """A sort key that puts chapter 2 before chapter 10."""
+    return [int(run) if index % 2 else run for index, run in enumerate(re.split(r"([0-9]+)", str(name)))]
 
 
 class Document(NamedTuple):
@@ -26,23 +43,48 @@ class Document(NamedTuple):
 
     name: str
     stream: IO[bytes]
+    path: PurePath = PurePath()
+    """Where it would be if it were unpacked."""
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    def read(self, size: int = -1) -> bytes:
+        with _reading(self.name):
+            return self.stream.read(size)
 
 
 def documents(files: list[Path]) -> Iterator[Document]:
     """Open each document in turn. An archive is read in place and never unpacked."""
     for path in files:
         with _reading(str(path)):
-            if path.suffix.lower() != ".zip":
+            if path.name.lower().endswith(ARCHIVES):
+                members = _zip_members(path) if path.suffix.lower() == ".zip" else _tar_members(path)
+                for name, stream in members:
+                    if not is_clutter(PurePosixPath(name).parts):
+                        yield Document(f"{name} in {path}", stream, path / name.lstrip("/"))
+            else:
                 with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as stream:
-                    yield Document(str(path), stream)
-                continue
-            with zipfile.ZipFile(path) as archive:
-                for member in sorted(archive.infolist(), key=lambda info: natural_order(info.filename)):
-                    if member.flag_bits & 1:
-                        raise InputError(f"{path} is locked with a password. Unpack it first.")
-                    if not member.is_dir() and not is_clutter(PurePosixPath(member.filename).parts):
-                        with archive.open(member) as stream:
-                            yield Document(f"{member.filename} in {path}", stream)
+                    yield Document(str(path), stream, path.with_suffix("") if path.suffix.lower() in _OPENERS else path)
+
+
+def _zip_members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    with zipfile.ZipFile(path) as archive:
+        for member in sorted(archive.infolist(), key=lambda info: natural_order(info.filename)):
+            if member.flag_bits & 1:
+                raise InputError(f"{path} is locked with a password. Unpack it first.")
+            if not member.is_dir():
+                with archive.open(member) as stream:
+                    yield member.filename, stream
+
+
+def _tar_members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """In the archive's own order, since going back in a compressed one means starting again."""
+    with tarfile.open(path) as archive:
+        for member in archive:
+            if member.isfile() and (stream := archive.extractfile(member)):
+                yield member.name, stream
 
 
 def pieces(document: Document, encoding: str, size: int = PIECE_CHARACTERS) -> Iterator[str]:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from seqflow.text.config import Cleaning
 
 _HEADER = re.compile(
-    r"^[^\n]{0,40}Project Gutenberg.{0,8000}?^\*{3} ?START OF TH(?:IS|E) PROJECT GUTENBERG[^*]{0,300}\*{3}\s*",
+    r"(?:^[^\n]{0,40}Project Gutenberg.{0,8000}?)?^\*{3} ?START OF TH(?:IS|E) PROJECT GUTENBERG[^*]{0,300}\*{3}\s*",
     re.MULTILINE | re.DOTALL,
 )
 _LICENCE = re.compile(

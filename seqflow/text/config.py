@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from seqflow.settings import FlowConfig, Settings
+from seqflow.settings import Decoding, FlowConfig, Settings
 
 TokenKind = Literal["word", "char", "whitespace", "bpe"]
 MAX_ORDER = 6
@@ -17,9 +17,7 @@ class Cleaning(Settings):
     """Each line is a sentence of its own: it gets an end mark, and no n-gram runs across it."""
 
 
-class Reading(Cleaning):
-    encoding: str = "utf-8"
-    """The files' encoding, such as cp1252, gbk or utf-16."""
+class Reading(Cleaning, Decoding):
     max_tokens: int | None = Field(None, ge=1)
     """Use only the first so many tokens of DATA."""
 

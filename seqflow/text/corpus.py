@@ -6,15 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from seqflow.errors import InputError
-from seqflow.sources.locate import Files
-from seqflow.sources.text import PIECE_CHARACTERS, Document, describe, documents, pieces
+from seqflow.sources.text import PIECE_CHARACTERS, Document, Files, describe, documents, pieces
 from seqflow.text.cleaning import Tally, clean, keep_boilerplate_whole
 from seqflow.text.config import Cleaning, Reading, Tokenizing, TokenKind
-from seqflow.text.pieces import append, map_pieces, table_writer, text_pieces, write_text
+from seqflow.text.pieces import append, count_segments, map_pieces, table_writer, text_pieces, write_text
 from seqflow.text.segmentation import segment, spans
 from seqflow.text.tokenizer import Tokenizer
 
@@ -122,7 +120,7 @@ def tokenize_corpus(
     with TemporaryDirectory(dir=out) as scratch:
         # Ids are known only once all is counted. The segments wait on disk, to save cutting the text twice.
         waiting = Path(scratch) / "segments.arrows"
-        counts = _count(_saved(map_pieces(cut, text_pieces(train)), waiting))
+        counts = count_segments(_saved(map_pieces(cut, text_pieces(train)), waiting))
         sample = next(text_pieces(train))[:SPACING_SAMPLE_CHARACTERS]
         tokenizer = Tokenizer.learn(counts, sample, cleaning, settings)
         with pa.OSFile(str(waiting)) as file:
@@ -141,23 +139,6 @@ def _saved(segments: Iterable[pa.DictionaryArray], path: Path) -> Iterator[pa.Di
         for piece in segments:
             writer.write_batch(pa.record_batch([piece], schema))
             yield piece
-
-
-def _count(segments: Iterable[pa.DictionaryArray]) -> pa.Table:
-    tables = []
-    for piece in segments:
-        counts = np.bincount(piece.indices.to_numpy(), minlength=len(piece.dictionary))
-        tables.append(pa.table({"token": piece.dictionary, "count": counts}))
-        if len(tables) == 32:
-            tables = [_summed(tables)]
-    return _summed(tables)
-
-
-def _summed(tables: list[pa.Table]) -> pa.Table:
-    table = pa.concat_tables(tables)
-    tokens = table["token"].combine_chunks().dictionary_encode()
-    counts = np.bincount(tokens.indices.to_numpy(), weights=table["count"].to_numpy())
-    return pa.table({"token": tokens.dictionary, "count": counts.astype(np.int64)})
 
 
 def _write_ids(path: Path, ids: Iterable[Any], limit: int | None = None) -> int:

@@ -34,20 +34,20 @@ def passages(text: str) -> Iterator[str]:
         yield from (line[start:end] for start, end in pairwise([0, *cuts.tolist(), len(line)]))
 
 
-def _hashes(stretches: Iterable[str]) -> Fingerprints:
+def hashes(stretches: Iterable[str]) -> Fingerprints:
     digests = (hashlib.blake2b(stretch.strip().encode(), digest_size=8).digest() for stretch in stretches)
     return np.frombuffer(b"".join(digests), "<u8")
 
 
 def fingerprints(pieces: Iterable[str]) -> Fingerprints:
-    return np.unique(np.concatenate([_hashes(passages(piece)) for piece in pieces]))
+    return np.unique(np.concatenate([hashes(passages(piece)) for piece in pieces]))
 
 
 def unseen_part(text: str, seen: Fingerprints) -> str:
     """`text` less the passages that were seen. A blank line goes the way of the passage before it."""
     stretches = list(passages(text))
     kept, keeping = [], False
-    for stretch, was_seen in zip(stretches, np.isin(_hashes(stretches), seen), strict=True):
+    for stretch, was_seen in zip(stretches, np.isin(hashes(stretches), seen), strict=True):
         keeping = keeping if stretch.isspace() else not was_seen
         if keeping:
             kept.append(stretch)

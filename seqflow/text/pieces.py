@@ -74,3 +74,21 @@ def read_ids(path: Path) -> Ids:
         ids[filled : filled + len(piece)] = piece
         filled += len(piece)
     return ids
+
+
+def count_segments(segments: Iterable[pa.DictionaryArray]) -> pa.Table:
+    """Each distinct `token` of all the pieces, and its `count`."""
+    tables = []
+    for piece in segments:
+        counts = np.bincount(piece.indices.to_numpy(), minlength=len(piece.dictionary))
+        tables.append(pa.table({"token": piece.dictionary, "count": counts}))
+        if len(tables) == 32:
+            tables = [_summed(tables)]
+    return _summed(tables)
+
+
+def _summed(tables: list[pa.Table]) -> pa.Table:
+    table = pa.concat_tables(tables)
+    tokens = table["token"].combine_chunks().dictionary_encode()
+    counts = np.bincount(tokens.indices.to_numpy(), weights=table["count"].to_numpy())
+    return pa.table({"token": tokens.dictionary, "count": counts.astype(np.int64)})

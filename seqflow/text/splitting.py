@@ -7,12 +7,12 @@ from itertools import accumulate
 from pathlib import Path
 
 from seqflow.errors import InputError
+from seqflow.settings import Split, are_counts
 from seqflow.text.config import TokenKind
 from seqflow.text.corpus import first_tokens
 from seqflow.text.pieces import text_pieces, write_text
 from seqflow.text.segmentation import spans
 
-Split = tuple[float, float, float]
 SPLITS = ("train", "valid", "test")
 
 
@@ -27,11 +27,6 @@ def layout(split: Split | None, characters: int) -> list[tuple[str, float]]:
         return list(zip(SPLITS, split, strict=True))
     held_out = min(0.1, 100 / math.sqrt(characters))
     return [("train", 1 - 2.5 * held_out), ("valid", held_out), ("train", held_out / 2), ("test", held_out)]
-
-
-def are_counts(split: Split) -> bool:
-    """0.8 0.1 0.1, 8 1 1 and 80 10 10 are all shares."""
-    return sum(split) > 100.5
 
 
 def split_text(
@@ -57,7 +52,8 @@ def split_text(
                 f"The split leaves no {name} text out of {characters:,} characters{' in whole lines' * lines}.\n"
                 "Give more text, a larger share with --split, or files with --valid and --test."
             )
-    return written
+    used = sum(written[f"{name}_characters"] for name in set(names))
+    return written | {"unused_characters": characters - used}
 
 
 def _ends_by_count(path: Path, counts: list[float], kind: TokenKind, lines: bool) -> list[int]:

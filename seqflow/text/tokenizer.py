@@ -63,7 +63,7 @@ class Tokenizer:
         return self.ids_of(segment(cleaned, self.kind, self.cleaning.lines))
 
     def ids_of(self, segments: pa.DictionaryArray) -> Ids:
-        return self._lookup(self._split(segments))
+        return self.vocabulary.ids_of(self._split(segments), self.cleaning.lines)
 
     def decode(self, ids: Sequence[int], after: str = "") -> str:
         """The text of `ids`, spaced so that it can follow the text `after`."""
@@ -74,7 +74,7 @@ class Tokenizer:
 
     def measure(self, cleaned: str) -> Measured:
         tokens = self._split(segment(cleaned, self.kind, self.cleaning.lines))
-        ids = self._lookup(tokens)
+        ids = self.vocabulary.ids_of(tokens, self.cleaning.lines)
         characters = pc.utf8_length(tokens.dictionary).to_numpy().astype(np.int64)[tokens.indices.to_numpy()]
         extra_nats = np.zeros(len(ids))
         extra_nats[ids == UNK] = [self._spelling_nats(token) for token in tokens.filter(ids == UNK).to_pylist()]
@@ -101,12 +101,6 @@ class Tokenizer:
         distinct = by_word.flatten().dictionary_encode()
         indices = pa.ListArray.from_arrays(by_word.offsets, distinct.indices).take(segments.indices).flatten()
         return pa.DictionaryArray.from_arrays(indices, distinct.dictionary)
-
-    def _lookup(self, tokens: pa.DictionaryArray) -> Ids:
-        ids = self.vocabulary.lookup(tokens.dictionary)
-        if self.cleaning.lines:
-            ids[pc.equal(tokens.dictionary, "\n").to_numpy(zero_copy_only=False)] = EOS
-        return np.asarray(ids.take(tokens.indices.to_numpy()))
 
     def _spelling_nats(self, token: str) -> float:
         """Spell a word out, and end it, by the letter frequencies of the known words."""

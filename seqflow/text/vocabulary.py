@@ -65,6 +65,13 @@ class Vocabulary:
         found = pc.index_in(tokens, self._spellings).fill_null(UNK - len(MARKS))
         return np.asarray(found.to_numpy() + len(MARKS), np.int32)
 
+    def ids_of(self, tokens: pa.DictionaryArray, lines: bool) -> Ids:
+        """With `lines`, a line end becomes the end mark."""
+        ids = self.lookup(tokens.dictionary)
+        if lines:
+            ids[pc.equal(tokens.dictionary, "\n").to_numpy(zero_copy_only=False)] = EOS
+        return np.asarray(ids.take(tokens.indices.to_numpy()))
+
     def to_ids(self, tokens: str | Sequence[Any]) -> Any:
         """The id of a token, or the ids of nested lists of them."""
         if isinstance(tokens, str):

@@ -1,0 +1,134 @@
+"""Logistic regression on word 1- and 2-grams, scaled by naive Bayes log-count ratios (Wang and Manning 2012)."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from torch import Tensor
+
+from seqflow.classifier.calibration import Logits, calibrated_loss
+from seqflow.classifier.prepared import Prepared
+from seqflow.classifier.tokens import Encoded, Rows
+from seqflow.nn.checkpoint import load_tensors, save_tensors
+from seqflow.text.vocabulary import EOS, UNK
+
+MOST_WEIGHTS = 8_000_000
+"""Features times classes. Past it, the rarest n-grams go."""
+STRENGTHS = (0.01, 0.04, 0.16, 0.64, 2.56)
+"""The weights' prior variance. Each is tried in turn until validation stops gaining."""
+SMOOTHING = 0.3
+LEAST_SCALE = 0.5
+"""An n-gram that says little by itself may still matter beside others, most of all with many classes."""
+
+Weights = NDArray[np.float32]
+
+
+def ngram_keys(texts: Encoded) -> NDArray[np.int64]:
+    """At each position, the token, and the pair that it ends. A text's first pair starts with the end mark."""
+    keys = np.empty((len(texts.ids), 2), np.int64)
+    keys[:, 0] = texts.ids
+    keys[:, 1] = np.append(EOS, texts.ids[:-1]).astype(np.int64) << 32 | texts.ids
+    return keys
+
+
+def _presence(texts: Encoded, features: NDArray[np.int32], count: int) -> sparse.csr_array:
+    """Whether each text has each feature. features: (positions, 2), where `count` stands for none."""
+    matrix = sparse.csr_array(
+        (np.ones(features.size, np.float32), features.ravel(), 2 * texts.offsets), (len(texts), count + 1)
+    )
+    # Going by way of columns sorts each row in linear time, and so brings its repeats together.
+    by_column = matrix.tocsc()
+    by_column.sum_duplicates()
+    by_column.data[:] = 1
+    return by_column[:, :count].tocsr()
+
+
+@dataclass
+class NgramClassifier:
+    keys: NDArray[np.int64]
+    weights: Weights
+    """(features, classes), with the ratios multiplied in."""
+    bias: Weights
+
+    def features(self, texts: Encoded) -> NDArray[np.int32]:
+        found = pc.index_in(ngram_keys(texts).ravel(), pa.array(self.keys)).fill_null(len(self.keys))
+        return np.array(found).reshape(-1, 2)
+
+    def logits(self, texts: Encoded) -> Logits:
+        return np.asarray(_presence(texts, self.features(texts), len(self.keys)) @ self.weights + self.bias, np.float64)
+
+    def save(self, path: Path) -> None:
+        save_tensors(path, {name: torch.from_numpy(array) for name, array in vars(self).items()}, {})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(**{name: tensor.numpy() for name, tensor in load_tensors(path)[0].items()})
+
+
+def fit_baseline(data: Prepared) -> tuple[NgramClassifier, Logits]:
+    """The model, fitted to every row, and each validation row's logits from a fit that left its fold out."""
+    classes = len(data.labels)
+    encoded = pa.array(ngram_keys(data.texts).ravel()).dictionary_encode()
+    keys = encoded.dictionary.to_numpy()
+    presence = _presence(data.texts, np.array(encoded.indices).reshape(-1, 2), len(keys))
+    texts_with = np.bincount(presence.indices, minlength=len(keys)) * (keys != UNK)
+    # In a large set, n-grams seen once are most of the features and add next to nothing.
+    worth_keeping = int((texts_with >= (2 if len(keys) > 200_000 else 1)).sum())
+    kept = np.argsort(-texts_with, kind="stable")[: min(MOST_WEIGHTS // classes, worth_keeping)]
+    presence = presence[:, kept]
+
+    folds = [data.folds == fold for fold in range(data.fold_count)]
+    fits = [_Regression(presence[~inside], data.targets[~inside], classes) for inside in folds]
+    held_out, is_validation = [presence[inside] for inside in folds], data.folds >= 0
+    best_loss = math.inf
+    for strength in STRENGTHS:
+        logits = np.zeros((len(data.targets), classes))
+        for inside, fit, rows in zip(folds, fits, held_out, strict=True):
+            weights, bias = fit.solve(strength)
+            logits[inside] = rows @ weights + bias
+        loss = calibrated_loss(logits[is_validation], data.targets[is_validation])
+        if loss >= best_loss:
+            break
+        best_loss, best_strength, best_logits, start = loss, strength, logits[is_validation], fits[0].solution.clone()
+    final = _Regression(presence, data.targets, classes, start)
+    return NgramClassifier(keys[kept], *final.solve(best_strength)), best_logits
+
+
+class _Regression:
+    """Softmax regression in which each class sees the features through its own ratios.
+
+    Each `solve` starts from the last one's solution, which saves most of its steps.
+    """
+
+    def __init__(self, presence: sparse.csr_array, targets: Rows, classes: int, start: Tensor | None = None) -> None:
+        self.presence, self.truth = presence, np.eye(classes, dtype=np.float32)[targets]
+        counts = presence.T @ self.truth
+        inside, outside = counts + SMOOTHING, counts.sum(1, keepdims=True) - counts + SMOOTHING
+        ratios = np.log(inside / inside.sum(0)) - np.log(outside / outside.sum(0))
+        self.scales = torch.from_numpy(np.hypot(ratios, LEAST_SCALE))
+        # A row for each feature, and a last one for the bias.
+        self.solution = torch.zeros(len(counts) + 1, classes) if start is None else start
+
+    def solve(self, strength: float) -> tuple[Weights, Weights]:
+        weights, bias, truth = self.solution[:-1], self.solution[-1], torch.from_numpy(self.truth)
+
+        def loss() -> Tensor:
+            logits = torch.from_numpy(self.presence @ (weights * self.scales).numpy()) + bias
+            log_probabilities = logits.log_softmax(1)
+            errors = log_probabilities.exp() - truth
+            slopes = torch.from_numpy(self.presence.T @ errors.numpy()) * self.scales + weights / strength
+            # The bias has a faint prior too, or a class that is missing from a fold would drive it to infinity.
+            self.solution.grad = torch.cat([slopes, errors.sum(0, keepdim=True) + 0.1 * bias])
+            return (
+                weights.square().sum() / (2 * strength) + 0.05 * bias.square().sum() - (log_probabilities * truth).sum()
+            )
+
+        torch.optim.LBFGS([self.solution], max_iter=25, history_size=5, line_search_fn="strong_wolfe").step(loss)
+        return (weights * self.scales).numpy(), bias.numpy().copy()

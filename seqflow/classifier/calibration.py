@@ -1,0 +1,74 @@
+"""Turning members' logits into probabilities that mean what they say, and deciding when to be sure."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from seqflow.classifier.tokens import Rows
+
+Logits = NDArray[np.float64]
+"""(texts, classes)"""
+
+
+def log_softmax(logits: Logits) -> Logits:
+    return torch.from_numpy(logits).log_softmax(1).numpy()
+
+
+def calibrated_loss(logits: Logits, targets: Rows) -> float:
+    """The log loss at the best temperature. Being too sure is cheap to mend, so it should not decide a choice."""
+    rows = np.arange(len(targets))
+    return min(-float(log_softmax(logits * scale)[rows, targets].mean()) for scale in np.geomspace(0.25, 4, 25))
+
+
+@dataclass
+class Blend:
+    """A weighted sum of members' logits. With one member, this is temperature scaling (Guo et al. 2017)."""
+
+    weights: dict[str, float]
+    bias: list[float]
+
+    def log_probabilities(self, logits: dict[str, Logits]) -> Logits:
+        return log_softmax(
+            np.asarray(sum(weight * logits[member] for member, weight in self.weights.items())) + self.bias
+        )
+
+    @classmethod
+    def fit(cls, logits: dict[str, Logits], targets: Rows) -> Self:
+        stacked = torch.from_numpy(np.stack(list(logits.values()), axis=2))
+        count, classes, members = stacked.shape
+        log_weights = torch.full([members], -math.log(members), dtype=torch.float64, requires_grad=True)
+        bias = torch.zeros(classes, dtype=torch.float64, requires_grad=True)
+        optimizer = torch.optim.LBFGS([log_weights, bias], max_iter=50, line_search_fn="strong_wolfe")
+
+        def loss() -> torch.Tensor:
+            optimizer.zero_grad()
+            # As in Platt's scaling, n right answers out of n are grounds for a confidence of about 1 - 1 / n, not 1.
+            misfit = torch.nn.functional.cross_entropy(
+                (stacked * log_weights.exp()).sum(2) + bias, torch.tensor(targets), label_smoothing=2 / (count + 2)
+            )
+            value = misfit + (5 * bias.square().sum() + 0.05 * log_weights.square().sum()) / count
+            value.backward()
+            return value.detach()
+
+        optimizer.step(loss)
+        return cls(dict(zip(logits, log_weights.exp().tolist(), strict=True)), bias.tolist())
+
+
+def wilson_interval(right: NDArray[np.int64] | int, total: NDArray[np.int64] | int, z: float) -> tuple[Logits, Logits]:
+    """Bounds on a true share, z standard errors either way. They stay honest for a few rows and for 100%."""
+    centre, spread = right + z * z / 2, z * np.sqrt(right * (total - right) / total + z * z / 4)
+    return (centre - spread) / (total + z * z), (centre + spread) / (total + z * z)
+
+
+def sure_threshold(confidence: NDArray[np.float64], is_right: NDArray[np.bool_], precision: float) -> float | None:
+    """The lowest confidence above which answers reach `precision`, with one standard error to spare."""
+    order = np.argsort(-confidence, kind="stable")
+    ranked = confidence[order]
+    lower, _ = wilson_interval(is_right[order].cumsum(), np.arange(1, len(order) + 1), z=1)
+    # A threshold lets in every answer that ties with it.
+    enough = np.flatnonzero((lower >= precision) & np.append(ranked[1:] < ranked[:-1], True))
+    return float(ranked[enough[-1]]) if len(enough) else None

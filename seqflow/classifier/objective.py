@@ -1,0 +1,50 @@
+"""What the training loop minimises for a classifier."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from seqflow.classifier.calibration import Logits, calibrated_loss
+from seqflow.classifier.network import Committee
+from seqflow.classifier.prepared import Prepared
+from seqflow.classifier.sizing import Sizes
+from seqflow.classifier.tokens import Rows
+from seqflow.nn.batching import shuffled_buckets
+from seqflow.nn.checkpoint import Tensors
+
+
+class Labelling:
+    """Predict each text's label. The committee's members take turns, so one schedule trains them all."""
+
+    def __init__(self, data: Prepared, sizes: Sizes, device: torch.device) -> None:
+        self.data, self.sizes, self.plan = data, sizes, sizes.plan
+        self.network = Committee(sizes.shape).to(device)
+        self.carried: Tensors = {}
+        self.lengths = data.texts.lengths.clip(max=sizes.shape.max_length)
+
+    def epoch(self, random: np.random.Generator) -> list[tuple[int, Rows]]:
+        batches = []
+        for member in range(self.sizes.shape.members):
+            rows = np.flatnonzero(self.data.folds != member % self.data.fold_count)
+            batches += [
+                (member, rows[batch]) for batch in shuffled_buckets(self.lengths[rows], self.sizes.batch_size, random)
+            ]
+        return [batches[index] for index in random.permutation(len(batches))]
+
+    def loss(self, batch: tuple[int, Rows]) -> Tensor:
+        member, rows = batch
+        device = self.network.device
+        logits = self.network.members[member](self.sizes.shape.batch(self.data.texts, rows).to(device)).logits
+        return functional.cross_entropy(logits, torch.from_numpy(self.data.targets[rows]).to(device))
+
+    def validation_loss(self, network: Committee) -> float:
+        return calibrated_loss(self.validation_logits(network), self.data.targets[self.data.folds >= 0])
+
+    def validation_logits(self, network: Committee) -> Logits:
+        """For each validation row, from the members that were not trained on it."""
+        logits = np.zeros((len(self.lengths), self.sizes.shape.classes))
+        for fold in range(self.data.fold_count):
+            rows = np.flatnonzero(self.data.folds == fold)
+            logits[rows] = network.logits(self.data.texts.take(rows), slice(fold, None, self.data.fold_count))
+        return logits[self.data.folds >= 0]

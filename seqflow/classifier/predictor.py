@@ -1,0 +1,194 @@
+"""A classifier as it is published: texts in, labels and confidences out."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+
+from seqflow.classifier.baseline import NgramClassifier
+from seqflow.classifier.calibration import Blend, Logits
+from seqflow.classifier.columns import texts_in
+from seqflow.classifier.config import Asking, Columns
+from seqflow.classifier.data import read_labelled, reading_notes, respelt, text_places, unknown_label_notes
+from seqflow.classifier.explanation import driving_words
+from seqflow.classifier.labels import label_key, stars_of
+from seqflow.classifier.memory import Memory
+from seqflow.classifier.network import Committee
+from seqflow.classifier.scores import evaluation
+from seqflow.classifier.tokens import Encoded, Rows, encode, segments_of, text_hashes
+from seqflow.contract import Inputs
+from seqflow.files import read_json, write_json
+from seqflow.progress import log
+from seqflow.scores import Evaluation
+from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
+from seqflow.sources.tables import read_table
+from seqflow.text.vocabulary import MARKS, Vocabulary
+
+_BATCH_CHARACTERS = 8_000_000
+
+
+@dataclass
+class Examples:
+    """Rows with `text`, `label`, `hash` and `unit`."""
+
+    rows: pd.DataFrame
+    are_validation: bool = False
+    """A model that has learnt such a row is judged by what it answered before it had."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+@dataclass
+class Deciding:
+    """How logits become an answer. It is all chosen on validation data."""
+
+    uses: str
+    blends: dict[str, Blend]
+    """For each member alone, and for both as "blend" if that is used."""
+    balance: float = 0.0
+    """How far rare classes are favoured: 0 picks the likeliest class, 1 treats all as equally common."""
+    precision: float | None = None
+    threshold: float | None = None
+
+
+@dataclass
+class Classifier:
+    job: ClassVar[str] = "classifier"
+
+    vocabulary: Vocabulary
+    labels: list[str]
+    class_sizes: list[int]
+    columns: dict[str, Any]
+    deciding: Deciding
+    baseline: NgramClassifier | None = None
+    network: Committee | None = None
+    memory: Memory = field(default_factory=Memory)
+
+    @property
+    def uses(self) -> str:
+        return self.deciding.uses
+
+    def encode(self, texts: list[str]) -> Encoded:
+        return encode(segments_of(texts), self.vocabulary)
+
+    def logits(self, texts: Encoded, members: Collection[str] = ("baseline", "network")) -> dict[str, Logits]:
+        parts = {"baseline": self.baseline, "network": self.network}
+        return {name: part.logits(texts) for name, part in parts.items() if part and name in members}
+
+    def log_probabilities(self, texts: Encoded) -> Logits:
+        """Of the published model. With no word to go by, all it knows is how common each class is."""
+        blend = self.deciding.blends[self.uses]
+        found = blend.log_probabilities(self.logits(texts, blend.weights))
+        found[texts.lengths == 1] = np.log(self.class_sizes) - np.log(sum(self.class_sizes))
+        return found
+
+    def choose(self, log_probabilities: Logits) -> tuple[Rows, NDArray[np.float64]]:
+        """Each text's class, and the probability of that class."""
+        chosen = (log_probabilities - self.deciding.balance * np.log(self.class_sizes)).argmax(1)
+        return chosen, np.exp(log_probabilities[np.arange(len(chosen)), chosen])
+
+    def is_sure(self, confidence: NDArray[np.float64]) -> NDArray[np.bool_]:
+        return confidence >= (np.inf if self.deciding.threshold is None else self.deciding.threshold)
+
+    def answers(self, inputs: Iterable[str], options: Asking) -> Iterator[dict[str, Any]]:
+        for batch in batches_of(map(checked_text, inputs), _BATCH_CHARACTERS):
+            texts = self.encode(batch)
+            chosen, confidence = self.choose(self.log_probabilities(texts))
+            is_sure = self.is_sure(confidence) & self._has_a_known_word(texts)
+            for row, (index, probability) in enumerate(zip(chosen.tolist(), confidence.tolist(), strict=True)):
+                answer: dict[str, Any] = {"label": self.labels[index], "confidence": round(probability, 4)}
+                if self.deciding.precision:
+                    answer["sure"] = bool(is_sure[row])
+                if options.explain:
+                    answer["words"] = self._explain(texts, row, index)
+                yield answer
+
+    @staticmethod
+    def _has_a_known_word(texts: Encoded) -> NDArray[np.bool_]:
+        return np.asarray(np.maximum.reduceat(texts.ids, texts.offsets[:-1]) >= len(MARKS))
+
+    def _explain(self, texts: Encoded, row: int, chosen: int) -> list[list[Any]]:
+        members = self.deciding.blends[self.uses].weights
+        baseline, network = (
+            (self.baseline if "baseline" in members else None),
+            (self.network if "network" in members else None),
+        )
+        found = driving_words(texts.take(np.array([row])), chosen, self.log_probabilities, baseline, network)
+        return [[self.vocabulary.tokens[token], round(effect, 2)] for token, effect in found]
+
+    def inputs(self, data: Any, reading: Columns) -> Inputs:
+        trained_on = self.columns["text"]
+        table = read_table(data, reading, reading.text or trained_on, lines=True) if are_files(data) else table_of(data)
+        if table is None or not table.rows:
+            return Inputs([] if table else texts_of(data), table)
+        if len(table.names) == 1 and not reading.text:
+            return Inputs(table.column(0), table)
+        taken = {place for place in [table.find(self.columns["label"])] if place is not None and table.has_header}
+        return Inputs(texts_in(table, text_places(table, reading.text, trained_on, taken))[0], table)
+
+    def read(self, files: list[Path], reading: Columns) -> Examples:
+        table = read_labelled(files, reading, like=reading.model_copy(update=self.columns))
+        labels, hashes = respelt(table.rows["label"].tolist(), self.labels), text_hashes(table.rows["text"].tolist())
+        for note in reading_notes(table) + unknown_label_notes(labels, self.labels, "The data"):
+            log.warning(note)
+        return Examples(table.rows.assign(label=labels, hash=hashes, unit=hashes))
+
+    def targets(self, data: Examples) -> Rows:
+        return pd.Index(self.labels).get_indexer(pd.Index(respelt(data.rows["label"].tolist(), self.labels)))
+
+    def opinions(self, data: Examples) -> dict[str, Logits]:
+        """Each member's log-probabilities, and as "model" the published one's."""
+        hashes = data.rows["hash"].to_numpy()
+        is_remembered = self.memory.was_held_out(hashes) & data.are_validation
+        logits = self.logits(self.encode(data.rows["text"][~is_remembered].tolist()))
+        for member, fresh in logits.items():
+            logits[member] = np.empty((len(data), len(self.labels)))
+            logits[member][~is_remembered] = fresh
+            logits[member][is_remembered] = self.memory.recall(member, hashes[is_remembered])
+        found = {name: blend.log_probabilities(logits) for name, blend in self.deciding.blends.items()}
+        return {name: found[name] for name in logits} | {"model": found[self.uses]}
+
+    def evaluate(self, data: Examples) -> Evaluation:
+        return self.score(self.opinions(data), data)
+
+    def score(self, opinions: dict[str, Logits], data: Examples) -> Evaluation:
+        answers = {member: (found, self.choose(found)[0]) for member, found in opinions.items()}
+        return evaluation(answers, self.targets(data), data.rows["unit"].to_numpy(), stars_of(self.labels))
+
+    def unseen(self, data: Examples) -> Examples:
+        hashes = data.rows["hash"].to_numpy()
+        is_fair = ~np.isin(hashes, self.memory.seen) | (self.memory.was_held_out(hashes) & data.are_validation)
+        return replace(data, rows=data.rows[is_fair])
+
+    def conditions(self, metric: str) -> dict[str, Any]:
+        """Classes may come and go, so labels are not among these: a row of an unknown class counts as a mistake."""
+        return {"job": self.job, "label column": label_key(self.columns["label"])}
+
+    def save(self, folder: Path) -> None:
+        self.vocabulary.save(folder / "vocabulary.parquet")
+        facts = {"labels": self.labels, "class_sizes": self.class_sizes, "columns": self.columns}
+        write_json(folder / "classifier.json", facts | {"deciding": asdict(self.deciding)})
+        self.memory.save(folder)
+        for name, part in (("baseline", self.baseline), ("network", self.network)):
+            if part:
+                part.save(folder / f"{name}.safetensors")
+
+    @classmethod
+    def load(cls, folder: Path, device: torch.device) -> Self:
+        facts = read_json(folder / "classifier.json")
+        deciding = Deciding(**facts.pop("deciding"))
+        blends = {name: Blend(**blend) for name, blend in vars(deciding)["blends"].items()}
+        return cls(
+            Vocabulary.load(folder / "vocabulary.parquet"),
+            deciding=replace(deciding, blends=blends),
+            baseline=NgramClassifier.load(folder / "baseline.safetensors") if "baseline" in blends else None,
+            network=Committee.load(folder / "network.safetensors", device) if "network" in blends else None,
+            memory=Memory.load(folder),
+            **facts,
+        )

@@ -1,0 +1,77 @@
+"""Writing a table in the format that its name asks for. Users' text stays text."""
+
+import csv
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from seqflow.errors import InputError
+from seqflow.files import atomic
+from seqflow.sources.headers import is_number_or_date
+
+WRITABLE = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
+_EXCEL_CELL_CHARACTERS, _EXCEL_ROWS = 32_767, 1_048_576
+
+Rows = Iterable[list[Any]]
+
+
+def write_table(path: Path, names: list[str], rows: Rows, separator: str = ",") -> None:
+    """`separator` is for .csv: the one that the user's own spreadsheet writes."""
+    suffix = path.suffix.lower()
+    with atomic(path) as draft:
+        if suffix == ".xlsx":
+            _write_workbook(draft, [names, *rows])
+        elif suffix == ".parquet":
+            _write_parquet(draft, names, list(rows))
+        elif suffix == ".jsonl":
+            with draft.open("w", encoding="utf-8") as file:
+                records = (dict(zip(names, row, strict=True)) for row in rows)
+                file.writelines(json.dumps(record, ensure_ascii=False, default=str) + "\n" for record in records)
+        else:
+            # Excel takes a table for UTF-8 only if it starts with a byte order mark.
+            with draft.open("w", encoding="utf-8-sig", newline="") as file:
+                table = csv.writer(file, delimiter="\t" if suffix == ".tsv" else separator.replace("\t", ","))
+                table.writerow(map(_inert, names))
+                table.writerows(map(_inert, row) for row in rows)
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number_or_date(cell):
+        return f"'{cell}"
+    return cell
+
+
+def _write_workbook(path: Path, rows: list[list[Any]]) -> None:
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    if len(rows) > _EXCEL_ROWS or any(len(str(value)) > _EXCEL_CELL_CHARACTERS for row in rows for value in row):
+        raise InputError("Excel cannot hold so long a text, or so many rows. Give --output a name that ends in .csv.")
+    workbook = openpyxl.Workbook(write_only=True)
+    sheet = workbook.create_sheet("predictions")
+
+    def cell(value: Any) -> Any:
+        if not isinstance(value, str | list | dict | bytes) and not getattr(value, "tzinfo", None):
+            return value
+        text = openpyxl.cell.WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", str(value)))
+        text.data_type = "s"
+        return text
+
+    for row in rows:
+        sheet.append(list(map(cell, row)))
+    workbook.save(path)
+
+
+def _write_parquet(path: Path, names: list[str], rows: list[list[Any]]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def column(place: int) -> pa.Array:
+        try:
+            return pa.array([row[place] for row in rows])
+        except pa.ArrowException:  # of mixed types
+            return pa.array([None if row[place] is None else str(row[place]) for row in rows])
+
+    pq.write_table(pa.table([column(place) for place in range(len(names))], names), path)
