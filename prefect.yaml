@@ -9,11 +9,24 @@ deployments:
       config:
         data: python-docs
       # A worker runs each flow in a temporary folder, so name the workspace by its full path.
-      workspace: "{{ $SEQFLOW_WORKSPACE }}"
-    work_pool:
+      workspace: &workspace "{{ $SEQFLOW_WORKSPACE }}"
+    work_pool: &pool
       name: seqflow
-    concurrency_limit:
+    concurrency_limit: &one_at_a_time
       limit: 1
       collision_strategy: CANCEL_NEW
     schedules:
       - cron: "0 3 * * *"
+
+  - name: nightly
+    description: Retrain on the newest labelled rows. A new model must beat the champion on rows that neither learnt.
+    entrypoint: seqflow.flows.classifier:train_classifier
+    parameters:
+      config:
+        data: sst5
+        precision: 0.8
+      workspace: *workspace
+    work_pool: *pool
+    concurrency_limit: *one_at_a_time
+    schedules:
+      - cron: "30 3 * * *"

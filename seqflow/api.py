@@ -124,7 +124,8 @@ def evaluate(model: str | Path, data: Any, *, workspace: Folder = None, device: 
     loaded = load(model, workspace=workspace, device=device).model
     settings = _with_files(loaded.job, {"data": data, **reading}, workspace)
     files = locate({"test": settings.pop("data")}, Workspace.at(workspace))["test"]
-    return {"name": str(model)} | assess(loaded, loaded.read(files, JOBS[loaded.job].reading.parse(settings)))
+    held_out = loaded.read(files, JOBS[loaded.job].reading.parse(settings))
+    return {"name": str(model)} | assess(loaded, held_out, loaded.evaluate(held_out))
 
 
 def export(model: str | Path, target: str | Path, *, workspace: Folder = None) -> Path:

@@ -73,7 +73,7 @@ class Job(Protocol):
 
     def held_out(self, examples: Path, split: str) -> Any: ...
 
-    def showcase(self, model: Any, examples: Path) -> dict[str, Any]:
+    def showcase(self, model: Any, examples: Path, on_test: Evaluation) -> dict[str, Any]:
         """What the report shows of the model at work."""
 
     def load(self, folder: Path, device: torch.device) -> Model: ...

@@ -7,7 +7,7 @@ from typing import Any
 
 from seqflow.contract import Inputs, Model
 from seqflow.jobs import JOBS
-from seqflow.scores import verdict
+from seqflow.scores import Evaluation
 from seqflow.sources.paths import local_files
 
 
@@ -31,11 +31,6 @@ class Predictor:
         return read, self.model.answers(read.values, asking)
 
 
-def assess(model: Model, data: Sized, metric: str | None = None, asked_for: bool = False) -> dict[str, Any]:
-    """Scores on `data`, how much of it the model has seen, and, given a metric, the verdict on it."""
-    evaluation = model.evaluate(data)
-    findings = evaluation.summary() | {
-        "uses": model.uses,
-        "seen_share": 1 - len(model.unseen(data)) / len(data),
-    }
-    return findings | ({"verdict": verdict(evaluation, metric, model.uses, asked_for)} if metric else {})
+def assess(model: Model, data: Sized, evaluation: Evaluation) -> dict[str, Any]:
+    """The scores on `data`, and how much of it the model has seen."""
+    return evaluation.summary() | {"uses": model.uses, "seen_share": 1 - len(model.unseen(data)) / len(data)}

@@ -24,6 +24,8 @@ class Evaluation:
     """From sums over blocks, (..., quantities), to each metric's value, (...)."""
     size: dict[str, int]
     higher_is_better: frozenset[str] = frozenset()
+    answers: Any = None
+    """What the model said to each row, for a job whose report shows that."""
 
     def scores(self, member: str) -> dict[str, float | None] | None:
         if member not in self.totals:

@@ -5,6 +5,7 @@ import torch
 from seqflow.devices import choose_device
 from seqflow.jobs import JOBS, load_model, save_model
 from seqflow.predictor import assess
+from seqflow.scores import verdict
 from seqflow.settings import Choice, TrainConfig
 from seqflow.tasks.stage import Draft, Facts, Output, stage
 from seqflow.tasks.tracking import current_run
@@ -36,4 +37,9 @@ def evaluate(
     model = JOBS[job].combine(load_model(baseline.model, where), trained, examples.folder, choice)
     save_model(model, out.model)
     test = JOBS[job].held_out(examples.folder, "test")
-    return assess(model, test, choice.metric, choice.use != "best") | JOBS[job].showcase(model, examples.folder)
+    evaluation = model.evaluate(test)
+    return {
+        **assess(model, test, evaluation),
+        "verdict": verdict(evaluation, choice.metric, model.uses, asked_for=choice.use != "best"),
+        **JOBS[job].showcase(model, examples.folder, evaluation),
+    }

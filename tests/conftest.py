@@ -1,3 +1,5 @@
+import csv
+import io
 import os
 import random
 import threading
@@ -89,3 +91,46 @@ def web():
     yield server
     server.shutdown()
     server.server_close()
+
+
+@pytest.fixture(scope="session")
+def reviews():
+    """Invented (text, label) rows. One word in each gives the label away, except in the `noise` share."""
+
+    def write(count, seed=0, noise=0.0, classes=("bad", "good")):
+        chance = random.Random(seed)
+        telling = [["awful", "poor"], ["superb", "lovely"], ["odd", "puzzling"], ["loud", "noisy"], ["cold", "icy"]]
+        things = ["room", "soup", "lamp", "chair", "garden", "ride", "staff", "view", "coffee", "bed", "lift"]
+        rows = []
+        for _ in range(count):
+            index = chance.randrange(len(classes))
+            words = [chance.choice(things) for _ in range(4)]
+            text = "the {} and {} by the {} were {}, like our {}".format(
+                *words[:3], chance.choice(telling[index]), words[3]
+            )
+            rows.append((text, chance.choice(classes) if chance.random() < noise else classes[index]))
+        return rows
+
+    return write
+
+
+@pytest.fixture
+def saved_table(saved):
+    def save(rows, name="table.csv", header=("text", "label"), encoding="utf-8", **dialect):
+        text = io.StringIO()
+        csv.writer(text, **dialect).writerows([header, *rows] if header else rows)
+        return saved(text.getvalue().encode(encoding), name)
+
+    return save
+
+
+@pytest.fixture
+def command(capsys):
+    def run(*words):
+        from seqflow.cli import main
+
+        capsys.readouterr()
+        main([str(word) for word in words])
+        return capsys.readouterr().out
+
+    return run

@@ -16,7 +16,6 @@ import pandas as pd
 import pytest
 
 import seqflow
-from seqflow.cli import main
 from seqflow.registry import Registry
 from seqflow.workspace import Workspace
 
@@ -46,16 +45,6 @@ def story(prose, tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(workspace, story):
     return seqflow.train("lm", story, **QUICK)
-
-
-@pytest.fixture
-def command(capsys):
-    def run(*words):
-        capsys.readouterr()
-        main([str(word) for word in words])
-        return capsys.readouterr().out
-
-    return run
 
 
 def fresh_stages(result):
@@ -132,7 +121,9 @@ def test_changed_code_and_a_deleted_output_are_never_answered_from_the_cache(sav
 
     path = saved("one two three\n")
     shutil.rmtree(seqflow.stats(path)["tables"])
-    assert fresh_stages(seqflow.stats(path)) == ["statistics"]
+    assert fresh_stages(again := seqflow.stats(path)) == ["statistics"]
+    Path(again["report"]).unlink()
+    assert fresh_stages(seqflow.stats(path)) == ["report"]
 
     copy = shutil.copytree(Path(seqflow.__file__).parent, tmp_path / "seqflow")
     (copy / "text" / "cleaning.py").write_text("# changed", encoding="utf-8")
@@ -208,6 +199,7 @@ def test_an_exported_model_opens_with_mlflow_alone(trained, command, tmp_path):
     command("export", "story", tmp_path / "exported")
     code = (
         "import json, sys, mlflow.pyfunc, pandas;"
+        "sys.modules.update(dict.fromkeys(['httpx', 'cyclopts', 'openpyxl']));"  # not in requirements.txt
         "model = mlflow.pyfunc.load_model('exported');"
         "assert 'exported' in sys.modules['seqflow'].__file__ and 'prefect' not in sys.modules;"
         "ways = [['The baker'], 'The baker', pandas.DataFrame({'text': ['The baker']})];"
@@ -232,6 +224,32 @@ def test_the_report_stands_alone_and_users_text_stays_text(saved):
     assert re.search("<text[^>]*>[^<]*&lt;script", page)
     assert not re.search(r"""(src|href)=["'](?!#)""", page)
     assert "also occurs in the training data" in page
+
+
+def test_held_out_data_that_copies_other_data_is_refused(story, saved):
+    with pytest.raises(seqflow.InputError, match="copy of the train data"):
+        seqflow.train("lm", story, valid=saved(story.read_bytes()))
+
+
+@pytest.mark.parametrize(
+    ("data", "settings", "message"),
+    [
+        (pd.DataFrame(), {}, "one column"),
+        ([Path("a.txt"), Path("b.txt")], {}, "one path"),
+        ("a text\nand not a path", {}, "in a list"),
+        (["café"], {"encoding": "cp1252"}, "encoding cannot apply"),
+    ],
+    ids=["empty frame", "paths", "text", "encoding"],
+)
+def test_python_data_that_would_be_misread_is_refused(data, settings, message):
+    with pytest.raises(seqflow.InputError, match=message):
+        seqflow.stats(data, **settings)
+
+
+def test_unrelated_python_data_gets_different_names():
+    first, second = seqflow.stats({"text": ["a b", "c d"]}), seqflow.stats(["e f"])
+    assert first["data"]["tokens"] == 4
+    assert first["name"] != second["name"]
 
 
 def test_python_takes_a_frame(prose):

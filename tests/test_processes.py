@@ -65,7 +65,7 @@ def test_output_is_utf8_whatever_the_locale(saved):
     assert "山 羊 café" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}).decode()
 
 
-def test_the_deployment_runs_on_a_real_server_and_worker(tmp_path):
+def test_the_deployments_run_on_a_real_server_and_worker(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     api = f"http://127.0.0.1:{port}/api"
@@ -81,8 +81,11 @@ def test_the_deployment_runs_on_a_real_server_and_worker(tmp_path):
         with running("prefect", "worker", "start", "--pool", "seqflow", "--type", "process", **options):
             wait_until(lambda: answers(f"{api}/work_pools/seqflow"))
             prefect("deploy", "--all")
-            config = 'config={"data": "python-docs", "preset": "debug"}'
-            prefect("deployment", "run", "language-model/nightly", "-p", config, "--watch", "--watch-interval", "1")
+            tickets = {"data": str(ROOT / "examples/tickets.csv"), "text": ["Subject", "Body"], "label": "Queue"}
+            for flow, data in (("language-model", {"data": "python-docs"}), ("classifier", tickets)):
+                config = f"config={json.dumps(data | {'preset': 'debug'})}"
+                prefect("deployment", "run", f"{flow}/nightly", "-p", config, "--watch", "--watch-interval", "1")
+    assert seqflow.predict("tickets", "my card was declined", workspace=tmp_path / "w")[0]["label"] == "billing"
     assert seqflow.predict("python-docs", "The", workspace=tmp_path / "w")[0]["text"].startswith("The")
 
 

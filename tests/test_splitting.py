@@ -33,7 +33,7 @@ def test_less_is_held_out_of_a_large_text():
     assert dict(layout(None, 10**8))["test"] == pytest.approx(0.01)
 
 
-@pytest.mark.parametrize("sizes", [(0.6, 0.3, 0.1), (6, 3, 1), (60, 30, 10), (1200, 600, 200)])
+@pytest.mark.parametrize("sizes", [(0.6, 0.3, 0.1), (6, 3, 1), (60, 30, 10), (66, 33, 11), (1200, 600, 200)])
 def test_shares_and_counts_cut_in_order(split, sizes):
     text = "".join(numbered(1000))
     parts = split([text], sizes)

@@ -142,6 +142,14 @@ def test_training_stops_early_and_keeps_the_best_weights(trainer):
     assert kept == pytest.approx(min(check["valid_loss"] for check in record.checks))
 
 
+def test_the_plateau_schedule_halves_the_rate_when_validation_stalls_though_training_loss_falls(trainer):
+    made = trainer(valid=trainer.ids[::-1].copy()[:800], epochs=4, schedule="plateau", learning_rate=0.01)
+    record = made.fit()
+    assert record.checks[-1]["train_loss"] < record.checks[0]["train_loss"]
+    assert record.plateaus >= 2
+    assert made.optimizer.param_groups[0]["lr"] <= 0.01 / 2
+
+
 def test_a_time_limit_counts_the_time_before_an_interruption(trainer):
     made = trainer(minutes=10)
     made.started -= 600

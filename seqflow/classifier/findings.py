@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seqflow.classifier.calibration import wilson_interval
+from seqflow.classifier.calibration import Logits, wilson_interval
 from seqflow.classifier.predictor import Classifier, Examples
 from seqflow.classifier.scores import UNKNOWN, confidence_bins
 from seqflow.classifier.tokens import Rows, words_of
@@ -13,10 +13,9 @@ from seqflow.classifier.tokens import Rows, words_of
 MISTAKES, SHADED_TEXTS, SHADED_WORDS, MOST_IN_MATRIX = 10, 4, 120, 25
 
 
-def findings(model: Classifier, test: Examples) -> dict[str, Any]:
+def findings(model: Classifier, test: Examples, log_probabilities: Logits) -> dict[str, Any]:
     rows, targets = test.rows, model.targets(test)
-    texts = model.encode(rows["text"].tolist())
-    chosen, confidence = model.choose(model.log_probabilities(texts))
+    chosen, confidence = model.choose(log_probabilities)
     is_right = chosen == targets
     wrong = [row for row in np.argsort(-confidence, kind="stable") if not is_right[row]][:MISTAKES]
     details = {

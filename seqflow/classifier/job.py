@@ -19,6 +19,7 @@ from seqflow.classifier.predictor import Classifier, Deciding, Examples
 from seqflow.classifier.prepared import EXAMPLES_FILE, Prepared
 from seqflow.classifier.sizing import choose_sizes
 from seqflow.classifier.splitting import TEST
+from seqflow.scores import Evaluation
 from seqflow.settings import Settings, Training
 
 _POOLINGS = {"attention-max": "attention and maxima", "attention": "attention", "last": "its last states"}
@@ -64,8 +65,8 @@ class ClassifierJob:
         wanted = ("fold", "==", TEST) if split == "test" else ("fold", ">=", 0)
         return Examples(pd.read_parquet(examples / EXAMPLES_FILE, filters=[wanted]), are_validation=split == "valid")
 
-    def showcase(self, model: Classifier, examples: Path) -> dict[str, Any]:
-        return findings(model, self.held_out(examples, "test"))
+    def showcase(self, model: Classifier, examples: Path, on_test: Evaluation) -> dict[str, Any]:
+        return findings(model, self.held_out(examples, "test"), on_test.answers)
 
     def load(self, folder: Path, device: torch.device) -> Classifier:
         return Classifier.load(folder, device)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -72,17 +72,23 @@ class RecurrentClassifier(nn.Module):
         self.head = nn.Sequential(*hidden, nn.Dropout(shape.dropout), nn.Linear(shape.head or pooled, shape.classes))
 
     def forward(self, ids: Tensor) -> Reading:
-        """ids: (time, texts). Padding takes part in nothing, so a text's answer is the same in any batch."""
-        is_padding = ids == PAD
-        lengths = (~is_padding).sum(0)
+        return self.read(self.embed(ids), ids == PAD)
+
+    def embed(self, ids: Tensor) -> Tensor:
+        """ids: (time, texts); returns (time, texts, embedding)"""
         if self.training and self.shape.word_dropout:
-            ids = ids.masked_fill(
-                (torch.rand(ids.shape, device=ids.device) < self.shape.word_dropout) & (ids > EOS), UNK
-            )
-        states = self.recurrent(self.embedding(ids), lengths)
+            is_hidden = (torch.rand(ids.shape, device=ids.device) < self.shape.word_dropout) & (ids > EOS)
+            ids = ids.masked_fill(is_hidden, UNK)
+        vectors: Tensor = self.embedding(ids)
+        return vectors
+
+    def read(self, vectors: Tensor, is_padding: Tensor) -> Reading:
+        """Padding takes part in nothing, so a text's answer is the same in any batch."""
+        lengths = (~is_padding).sum(0)
+        states = self.recurrent(vectors, lengths)
         if self.shape.pooling == "last":
             forwards, backwards = states.chunk(2, dim=2)
-            ends = forwards[lengths - 1, torch.arange(len(lengths), device=ids.device)]
+            ends = forwards[lengths - 1, torch.arange(len(lengths), device=states.device)]
             return Reading(self.head(torch.cat([ends, backwards[0]], 1)).float(), None)
         attention = self.score(states)[..., 0].float().masked_fill(is_padding, -torch.inf).softmax(0)
         pooled = (states * attention[..., None].to(states.dtype)).sum(0)
@@ -103,6 +109,9 @@ class Committee(nn.Module):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    def member(self, index: int) -> RecurrentClassifier:
+        return cast(RecurrentClassifier, self.members[index])
 
     @torch.no_grad()
     def logits(self, texts: Encoded, which: slice = slice(None)) -> Logits:

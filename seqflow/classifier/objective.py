@@ -12,6 +12,7 @@ from seqflow.classifier.sizing import Sizes
 from seqflow.classifier.tokens import Rows
 from seqflow.nn.batching import shuffled_buckets
 from seqflow.nn.checkpoint import Tensors
+from seqflow.text.vocabulary import PAD
 
 
 class Labelling:
@@ -34,9 +35,21 @@ class Labelling:
 
     def loss(self, batch: tuple[int, Rows]) -> Tensor:
         member, rows = batch
-        device = self.network.device
-        logits = self.network.members[member](self.sizes.shape.batch(self.data.texts, rows).to(device)).logits
-        return functional.cross_entropy(logits, torch.from_numpy(self.data.targets[rows]).to(device))
+        network, device = self.network.member(member), self.network.device
+        ids = self.sizes.shape.batch(self.data.texts, rows).to(device)
+        vectors, targets = network.embed(ids), torch.from_numpy(self.data.targets[rows]).to(device)
+
+        def loss_of(inputs: Tensor) -> Tensor:
+            return functional.cross_entropy(network.read(inputs, ids == PAD).logits, targets)
+
+        if not self.sizes.adversarial:
+            return loss_of(vectors)
+        # Adversarial training (Miyato, Dai and Goodfellow 2017): move the word vectors a little in the direction
+        # that hurts most, and learn from that. The network then cannot lean on faint, accidental evidence.
+        probe = vectors.detach().requires_grad_()
+        [slope] = torch.autograd.grad(loss_of(probe), probe)
+        size = (probe.detach() * (ids != PAD)[..., None]).norm(dim=(0, 2), keepdim=True)
+        return loss_of(vectors + self.sizes.adversarial * size * slope / (slope.norm(dim=(0, 2), keepdim=True) + 1e-20))
 
     def validation_loss(self, network: Committee) -> float:
         return calibrated_loss(self.validation_logits(network), self.data.targets[self.data.folds >= 0])

@@ -155,7 +155,8 @@ class Classifier:
         return {name: found[name] for name in logits} | {"model": found[self.uses]}
 
     def evaluate(self, data: Examples) -> Evaluation:
-        return self.score(self.opinions(data), data)
+        opinions = self.opinions(data)
+        return replace(self.score(opinions, data), answers=opinions["model"])
 
     def score(self, opinions: dict[str, Logits], data: Examples) -> Evaluation:
         answers = {member: (found, self.choose(found)[0]) for member, found in opinions.items()}

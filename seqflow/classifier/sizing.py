@@ -28,6 +28,7 @@ class Sizes:
     shape: Shape
     plan: Plan
     batch_size: int
+    adversarial: float = 0.0
 
 
 def choose_sizes(data: Prepared, settings: NetworkSettings, training: Training, device: torch.device) -> Sizes:

@@ -13,6 +13,7 @@ from seqflow.lm.ensemble import Ensemble
 from seqflow.lm.objective import NextToken
 from seqflow.lm.predictor import LanguageModel, held_out_text
 from seqflow.lm.sizing import choose_sizes
+from seqflow.scores import Evaluation
 from seqflow.settings import Choice, Decoding, Settings, Training
 from seqflow.text.fingerprints import fingerprints
 from seqflow.text.kneser_ney import KneserNey
@@ -66,7 +67,7 @@ class LanguageModelJob:
     def held_out(self, examples: Path, split: str) -> str:
         return held_out_text(text_pieces(examples / f"{split}.parquet"), f"The {split} split")
 
-    def showcase(self, model: LanguageModel, examples: Path) -> dict[str, Any]:
+    def showcase(self, model: LanguageModel, examples: Path, on_test: Evaluation) -> dict[str, Any]:
         """Continue the openings of a few lines that the model was not trained on."""
         text, tokenizer = self.held_out(examples, "valid")[:50_000], model.tokenizer
         lines = [line.strip() for line in text.split("\n") if line.strip()]

@@ -31,8 +31,9 @@ def find_header(rows: Sequence[Sequence[str]], header: Header, expected: Collect
     if header == "no" or not filled:
         return None
     cells = {index: [name_key(cell) for cell in rows[index]] for index in filled}
-    # Sampled from all along the table, since it may be sorted by label.
-    body = [[name_key(cell[:100]) for cell in row] for row in rows[:: len(rows) // _BODY_ROWS + 1] + rows[1:50]]
+    # From all along the table, since it may be sorted by label. A header that is repeated counts once.
+    sample = [*rows[:: len(rows) // _BODY_ROWS + 1], *(rows[index] for index in filled[:_TOP_ROWS])]
+    body = {tuple(name_key(cell[:100]) for cell in row) for row in sample}
     columns = [_Column([row[place] for row in body if place < len(row)]) for place in range(max(map(len, body)))]
     typical_cells = Counter(sum(map(bool, row)) for row in cells.values()).most_common(1)[0][0]
     names = COMMON_NAMES | set(map(name_key, expected))

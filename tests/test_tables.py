@@ -1,0 +1,260 @@
+"""Tables as people save them."""
+
+import csv
+import gzip
+import hashlib
+import io
+import json
+import tarfile
+from collections import Counter
+from dataclasses import replace
+
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from seqflow import InputError
+from seqflow.classifier.config import Columns
+from seqflow.classifier.data import clean_tables, read_labelled
+from seqflow.sources.catalogue import CATALOGUE, RemoteFile
+from seqflow.sources.download import fetch_split
+from seqflow.sources.paths import local_files
+from seqflow.sources.times import time_order
+from seqflow.sources.writing import write_table
+
+
+def read(path, **columns):
+    rows = read_labelled(local_files(str(path)), Columns(**columns)).rows
+    return list(zip(rows["text"], rows["label"], strict=True))
+
+
+def cleaned(path, **columns):
+    tables, facts = clean_tables({"train": [path]}, Columns(**columns))
+    return tables["train"], facts
+
+
+@pytest.fixture
+def rows(reviews):
+    return [*reviews(30), ('a "quoted"; word, and 你好', "good"), ("NA", "bad")]
+
+
+@pytest.mark.parametrize("header", [("text", "label"), (" What did you think? ", "MOOD"), None])
+@pytest.mark.parametrize(
+    ("name", "dialect"),
+    [
+        ("a.csv", {}),
+        ("a.CSV", {"delimiter": ";", "encoding": "utf-8-sig"}),
+        ("a.csv", {"delimiter": "\t", "quoting": csv.QUOTE_ALL}),
+        ("a.tsv", {"delimiter": "\t", "lineterminator": "\n"}),
+        ("a.txt", {"delimiter": "|"}),
+    ],
+    ids=str,
+)
+def test_any_separator_with_or_without_a_header(saved_table, rows, header, name, dialect):
+    assert read(saved_table(rows, name, header, **dialect)) == rows
+    swapped = [row[::-1] for row in rows]
+    assert read(saved_table(swapped, name, header and header[::-1], **dialect)) == rows
+
+
+@pytest.mark.parametrize("header", ["text,label", "Opinion,Mood"])
+@pytest.mark.parametrize(
+    "above", ["sep=,\n", "\n\n", "Spring round\n", "Spring round,\n,\n", "Exported,2024-05-01\n\n"]
+)
+def test_a_title_above_the_header_and_empty_rows_change_nothing(saved, saved_table, rows, above, header):
+    body = saved_table(rows, header=None).read_text(encoding="utf-8")
+    assert read(saved(f"{above}{header}\n\n{body},\n{header}\n{body},\n\n", "a.csv")) == rows * 2
+
+
+def test_every_format_gives_the_same_rows(saved, saved_table, rows, tmp_path):
+    frame = pd.DataFrame(rows, columns=["text", "label"])
+    frame.to_excel(tmp_path / "a.xlsx", index=False, startrow=2, startcol=1)
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_csv(tmp_path / "indexed.csv.bz2")
+    frame.to_csv(tmp_path / "a.csv.zip", index=False)
+    frame.to_json(tmp_path / "a.json", orient="records", indent=1)
+    saved(gzip.compress(frame.to_json(orient="records", lines=True).encode()), "a.jsonl.gz")
+    saved("".join(f"__label__{label} {text}\n" for text, label in rows), "fasttext.txt")
+    saved_table(rows[:10], "parts/1.csv")
+    saved_table([row[::-1] for row in rows[10:]], "parts/2.csv", ("Label", "Text"))
+    saved("These are reviews.", "parts/README.md")
+    for path in tmp_path.iterdir():
+        assert read(path) == rows, path
+
+
+def test_a_folder_with_a_subfolder_a_class(saved, rows, tmp_path):
+    for number, (text, label) in enumerate(rows):
+        saved(text, f"all/train/{label}/{number}.txt")
+    saved("About these", "all/train/README")
+    assert sorted(read(tmp_path / "all/train")) == sorted(rows)
+    assert read_labelled(local_files(str(tmp_path / "all/train")), Columns()).dropped.total() == 1
+    saved("text", "all/test/good/1.txt")
+    with pytest.raises(InputError, match="splits, not classes"):
+        read(tmp_path / "all")
+
+
+def test_typed_labels_come_back_as_they_were_written(reviews, tmp_path):
+    frame = pd.DataFrame([*reviews(30, classes=(1, 2, 5)), ("no stars given", None)], columns=["text", "stars"])
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    frame.to_parquet(tmp_path / "a.parquet")
+    for path in tmp_path.iterdir():
+        assert cleaned(path)[1]["labels"] == ["1", "2", "5"]
+
+
+def test_several_sheets_need_a_choice(rows, tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as workbook:
+        for name, part in (("Spring", rows[:20]), ("Autumn", rows[20:])):
+            pd.DataFrame(part, columns=["text", "label"]).to_excel(workbook, sheet_name=name, index=False)
+    with pytest.raises(InputError, match=r'(?s)"Spring", "Autumn".*--sheet'):
+        read(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx", sheet="autumn") == rows[20:]
+
+
+def test_columns_are_worked_out_only_when_one_reading_makes_sense(saved_table, reviews):
+    rows = [
+        (f"T-{n}", f"2024-01-0{n % 3 + 1}", text[:24], text, label, n % 4)
+        for n, (text, label) in enumerate(reviews(40))
+    ]
+    path = saved_table(rows, header=("Id", "Date", "Subject", "Body", "Queue", "Priority"))
+    with pytest.raises(InputError, match=r'(?s)"Subject" or "Body".*"Id", "Date".*--text Subject Body'):
+        read(path)
+    with pytest.raises(InputError, match=r'(?s)"Queue" or "Priority".*--label Queue'):
+        read(path, text=["subject", "body"])
+    with pytest.raises(InputError, match='no column "Que". Did you mean "Queue"'):
+        read(path, text="Body", label="Que")
+    assert read(path, text=["subject", "4"], label="QUEUE") == [(f"{row[2]}\n{row[3]}", row[4]) for row in rows]
+    assert read(saved_table([(row[0], row[1], *row[3:5]) for row in rows], header="abcd")) == [row[3:5] for row in rows]
+
+
+def test_an_unquoted_comma_is_mended_after_the_text_and_refused_elsewhere(saved, reviews):
+    rows = [(text.replace(",", "" if number % 5 else ","), label) for number, (text, label) in enumerate(reviews(30))]
+    assert read(saved("label,text\n" + "".join(f"{label},{text}\n" for text, label in rows), "a.csv")) == [
+        (text.replace(", ", ","), label) for text, label in rows
+    ]
+    with pytest.raises(InputError, match="line 2, has more cells"):
+        read(saved("text,label\n" + "".join(f"{text},{label}\n" for text, label in rows), "a.csv"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", 'text,label\nfine day,a\n"never closed,b\nanother,a\n', "line 3, has a quote"),
+        ("a.csv", "text,label\n", "no rows"),
+        ("a.csv", ",,\n,,\n", "is empty"),
+        ("a.csv", "text,label\n" + "a fine day,yes\nquite a day,no\n" * 2, "4 usable rows.*at least 10"),
+        ("a.csv", "text,label\n" + "".join(f"day number {n},yes\n" for n in range(20)), "only one class"),
+        ("a.csv", "text,label\n" + "".join(f"day number {n},k{n}\n" for n in range(20)), "all different"),
+        (
+            "a.csv",
+            "text,label\n" + "a fine day,x\nquite a day,y\n" * 9 + "both of them,x|y\n",
+            "line 20, has several labels",
+        ),
+        ("a.txt", "__label__x fine\n__label__x __label__y both\n", "line 2, has several labels"),
+        ("a.jsonl", '{"text": "both", "label": ["x", "y"]}\n', "line 1, has several labels"),
+        ("a.jsonl", '{"text": "a", "label": "x"}\n{"text": \n', "line 2, is not a JSON object"),
+        ("a.txt", "just some prose\nwith no labels\n", "No column.*label"),
+        ("a.xlsx", "text,label\n", "not an Excel workbook"),
+        ("a.xls", "text", r"Save it as \.xlsx"),
+        ("a.parquet", "text", "not a whole Parquet"),
+        ("a.csv", "," * 3000 + "a\n", "limit"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_table_that_cannot_be_used_names_the_cause(saved, name, content, message):
+    with pytest.raises(InputError, match=message):
+        cleaned(saved(content, name))
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=300)
+@given(st.lists(st.text('ab 1,;\t"{}_\n', max_size=9), max_size=14), st.sampled_from(["csv", "tsv", "txt", "jsonl"]))
+def test_any_table_gives_rows_or_a_clear_error(saved, lines, suffix):
+    try:
+        rows = read(saved("\n".join(lines), f"any.{suffix}"))
+    except InputError as error:
+        assert "any." in str(error) or "--" in str(error)
+    else:
+        assert all(text.strip() and label for text, label in rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels", "dropped", "note"),
+    [
+        ("bom_crlf.csv", {"negative": 40, "positive": 40}, {}, None),
+        ("title_row_blank_rows.csv", {"negative": 35, "positive": 35}, {}, None),
+        ("quoted_newlines.csv", {"negative": 36, "positive": 36}, {}, None),
+        ("stray_quotes.tsv", {"negative": 38, "positive": 38}, {}, None),
+        ("na_words.csv", {"NA": 38, "None": 38}, {}, None),
+        ("labels_1_to_5.csv", dict.fromkeys("12345", 20), {}, None),
+        ("label_case.csv", {"negative": 36, "positive": 36}, {}, '"NEGATIVE"'),
+        ("empty_texts.csv", {"negative": 35, "positive": 35}, {"empty text": 4, "empty label": 2}, "empty text: 4"),
+        ("one_example_class.csv", {"negative": 35, "neutral": 1, "positive": 35}, {}, '"neutral"'),
+        ("workbook.xlsx", {"negative": 32, "positive": 32}, {}, None),
+    ],
+)
+def test_the_awkward_samples_give_their_stated_results(shared, name, labels, dropped, note):
+    rows, facts = cleaned(shared / "inputs/labelled" / name)
+    assert Counter(rows["label"]) == labels
+    assert {reason: count for reason, count in facts["dropped"].items() if reason != "blank row"} == dropped
+    assert note is None or note in " ".join(facts["notes"])
+    assert name != "quoted_newlines.csv" or rows["text"][0].endswith('"no more to add"')
+    assert name != "stray_quotes.tsv" or not rows["text"].str.contains("[\t\n]").any()
+
+
+def test_the_sms_collection_needs_only_its_encoding(shared):
+    with pytest.raises(InputError, match="--encoding"):
+        cleaned(shared / "data/sms_spam/spam.csv")
+    rows, _ = cleaned(shared / "data/sms_spam/spam.csv", encoding="latin-1")
+    assert Counter(rows["label"]) == {"ham": 4825, "spam": 747}
+    assert rows["text"].str.contains("FML,PO Box 5249").any()
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2024-01-02", "2024-02-01 09:00", "2024-02-13T00:00:00+02:00"],
+        ["02/01/2024", "01/02/2024", "13/02/2024"],
+        ["1/2/24 11:00 PM", "2/1/24 1:00 AM", "2/13/24"],
+        ["2.1.2024 18.00.00", "1.2.2024", "13.2.2024"],
+        ["2 January 2024", "Feb 1, 2024", "13-Feb-2024"],
+        ["9", "10", "100"],
+    ],
+)
+def test_times_are_ordered_however_they_are_spelt(cells):
+    first, second, third = time_order(cells, ["line 1"] * 3, "when", None)
+    assert first < second < third
+
+
+def test_day_and_month_are_never_guessed():
+    with pytest.raises(InputError, match="--dates"):
+        time_order(["01/02/2024", "02/01/2024"], ["line 2", "line 3"], "when", None)
+    for odd in ("02/14/2024", "soon"):
+        with pytest.raises(InputError, match=f"{odd}.*line 3"):
+            time_order(["13/02/2024", odd], ["line 2", "line 3"], "when", None)
+
+
+def test_text_stays_text_in_a_spreadsheet(tmp_path):
+    for name in ("a.csv", "a.xlsx", "a.jsonl"):
+        write_table(tmp_path / name, ["=name", "n"], [["=1+1", "-5"], ["@here\x07", 0.5]])
+    assert (tmp_path / "a.csv").read_text(encoding="utf-8-sig") == "'=name,n\n'=1+1,-5\n'@here\x07,0.5\n"
+    cell = openpyxl.load_workbook(tmp_path / "a.xlsx").active["A2"]
+    assert (cell.value, cell.data_type) == ("=1+1", "s")
+    assert json.loads((tmp_path / "a.jsonl").read_text(encoding="utf-8").splitlines()[0])["=name"] == "=1+1"
+
+
+def test_imdb_from_its_makers_archive_is_the_mirrors_table(shared, web, tmp_path):
+    """The archive is rebuilt here from some of the mirror's rows, in the makers' layout."""
+    with gzip.open(shared / "data/imdb/test.csv.gz", "rt", encoding="utf-8", newline="") as file:
+        expected = list(csv.DictReader(file))[::100]
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
+        for row in [*reversed(expected), {"id": "train/unsup/0_0", "text": "unlabelled"}]:
+            member = tarfile.TarInfo(f"aclImdb/{row['id']}.txt")
+            member.size = len(row["text"].encode())
+            tar.addfile(member, io.BytesIO(row["text"].encode()))
+    web.replies["/a.tar.gz"] = [archive.getvalue()]
+    source = RemoteFile("imdb/a.tar.gz", f"{web.url}/a.tar.gz", hashlib.sha256(archive.getvalue()).hexdigest())
+    with gzip.open(
+        fetch_split(replace(CATALOGUE["imdb"], archive=source), "test", tmp_path), "rt", encoding="utf-8"
+    ) as file:
+        assert list(csv.DictReader(file)) == expected
