@@ -62,7 +62,7 @@ class _Column:
         total = self.counts.total()
         self.is_numeric = sum(count for cell, count in self.counts.items() if is_number_or_date(cell)) > 0.7 * total
         # Where many values occur once, one more says nothing.
-        self.is_regular = self.is_numeric or sum(count > 2 for count in self.counts.values()) > 0.5 * len(self.counts)
+        self.is_regular = self.is_numeric or sum(count for count in self.counts.values() if count > 1) > 0.8 * total
 
     def repeats(self, cell: str) -> bool:
         return self.counts[cell] > max(3, self.counts.total() / 50)
