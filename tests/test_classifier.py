@@ -104,7 +104,7 @@ def test_a_group_stays_on_one_side_and_the_newest_rows_are_the_test(reviews):
 
 def test_the_backward_direction_equals_pytorchs_on_packed_sequences():
     ours, theirs = Bidirectional(3, 4, layers=1, dropout=0), torch.nn.LSTM(3, 4, bidirectional=True)
-    weights = {name: weight for name, weight in ours.forwards[0].layers[0].state_dict().items()}
+    weights = dict(ours.forwards[0].layers[0].state_dict())
     theirs.load_state_dict(
         weights | {f"{name}_reverse": w for name, w in ours.backwards[0].layers[0].state_dict().items()}
     )

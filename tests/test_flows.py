@@ -121,7 +121,8 @@ def test_changed_code_and_a_deleted_output_are_never_answered_from_the_cache(sav
 
     path = saved("one two three\n")
     shutil.rmtree(seqflow.stats(path)["tables"])
-    assert fresh_stages(again := seqflow.stats(path)) == ["statistics"]
+    again = seqflow.stats(path)
+    assert fresh_stages(again) == ["statistics"]
     Path(again["report"]).unlink()
     assert fresh_stages(seqflow.stats(path)) == ["report"]
 

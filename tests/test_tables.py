@@ -102,6 +102,15 @@ def test_typed_labels_come_back_as_they_were_written(reviews, tmp_path):
         assert cleaned(path)[1]["labels"] == ["1", "2", "5"]
 
 
+def test_spellings_of_one_label_are_one_class_and_a_footer_is_counted_out(saved_table, reviews):
+    rows = [
+        (*row, f"2024-01-{day % 28 + 1:02}")
+        for day, row in enumerate(reviews(40, classes=["Good"] * 2 + ["good.", " GOOD", "bad"]))
+    ]
+    _, facts = cleaned(saved_table([*rows, ("Total", "", "40 rows")], header=("text", "label", "when")), time="when")
+    assert (facts["labels"], facts["dropped"]) == (["bad", "Good"], {"empty label": 1})
+
+
 def test_several_sheets_need_a_choice(rows, tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as workbook:
         for name, part in (("Spring", rows[:20]), ("Autumn", rows[20:])):
@@ -121,7 +130,7 @@ def test_columns_are_worked_out_only_when_one_reading_makes_sense(saved_table, r
         read(path)
     with pytest.raises(InputError, match=r'(?s)"Queue" or "Priority".*--label Queue'):
         read(path, text=["subject", "body"])
-    with pytest.raises(InputError, match='no column "Que". Did you mean "Queue"'):
+    with pytest.raises(InputError, match=r'no column "Que"\. Did you mean "Queue"'):
         read(path, text="Body", label="Que")
     assert read(path, text=["subject", "4"], label="QUEUE") == [(f"{row[2]}\n{row[3]}", row[4]) for row in rows]
     assert read(saved_table([(row[0], row[1], *row[3:5]) for row in rows], header="abcd")) == [row[3:5] for row in rows]

@@ -14,7 +14,7 @@ def decide(model: Classifier, valid: Examples, choice: ClassifierChoice) -> None
     targets, hashes = model.targets(valid), valid.rows["hash"].to_numpy()
     logits = {member: model.memory.recall(member, hashes) for member in sorted(model.memory.logits)}
     blends = {member: Blend.fit({member: own}, targets) for member, own in logits.items()}
-    offered = (
+    offered: dict[str, Blend] = (
         blends | {"blend": Blend.fit(logits, targets)} if choice.use == "best" else {choice.use: blends[choice.use]}
     )
 

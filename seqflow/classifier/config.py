@@ -26,7 +26,7 @@ class Columns(TableReading):
 
 class NetworkSettings(Settings):
     pooling: Pooling = "attention-max"
-    """How a text's states become one: by attention, by that and each feature's maximum, or the last of each direction."""
+    """How a text's states become one: by attention, by that and each feature's maximum, or the last states."""
     embedding: int | None = Field(None, ge=1, le=4096)
     """The size of a word's vector. By default it follows the data."""
     width: int | None = Field(None, ge=1, le=4096)

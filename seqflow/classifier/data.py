@@ -20,7 +20,8 @@ from seqflow.classifier.labels import (
 )
 from seqflow.classifier.tokens import text_hashes
 from seqflow.errors import InputError
-from seqflow.sources.tables import Table, as_text, read_table
+from seqflow.sources.table_files import read_table
+from seqflow.sources.tables import Table, as_text
 from seqflow.sources.text import Files
 from seqflow.sources.times import time_order
 
@@ -65,7 +66,9 @@ def read_labelled(files: list[Path], columns: Columns, like: Columns | None = No
         rows["group"] = [label_key(cell) for cell in table.column(others["group"])]
     if "time" in others:
         day_first = None if columns.dates == "auto" else columns.dates == "day-first"
-        rows["time"] = time_order(table.column(others["time"]), table.places, table.titles[others["time"]], day_first)
+        # A footer or a stray remark has no label, and its "time" must not stop the rest from being read.
+        cells = [cell if own else "" for cell, own in zip(table.column(others["time"]), rows["label"], strict=True)]
+        rows["time"] = time_order(cells, table.places, table.titles[others["time"]], day_first)
         reasons["empty time"] = rows["time"].isna()
     reason = np.select([np.asarray(applies) for applies in reasons.values()], list(reasons), "")
     rows = rows[reason == ""].reset_index(drop=True)

@@ -45,10 +45,11 @@ class ClassifierJob:
         shape, network = objective.sizes.shape, objective.network
         description = (
             f"The network is a {shape.layers}-layer bidirectional LSTM of width {shape.width}, pooled by "
-            f"{_POOLINGS[shape.pooling]}. It knows {shape.vocabulary:,} words and reads up to {shape.max_length} of a text."
+            f"{_POOLINGS[shape.pooling]}. It knows {shape.vocabulary:,} words and reads up to "
+            f"{shape.max_length} of a text."
         )
         if shape.members > 1:
-            description += f" It is {shape.members} such networks, each validated on the rows that it left out."
+            description += f" It is {shape.members} such networks, averaged."
         model = _alone(objective.data, "network", objective.validation_logits(network))
         return replace(model, network=network), {"description": description}
 

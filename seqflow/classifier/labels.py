@@ -12,9 +12,9 @@ MAX_CLASSES = 1000
 
 
 def label_key(label: str) -> str:
-    """The same for spellings of one label: any case or spacing, and 5 or 5.0."""
+    """The same for spellings of one label: any case or spacing, with a full stop or without, and 5 or 5.0."""
     key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
-    return re.sub(r"^(-?\d+)[.,]0$", r"\1", key)
+    return re.sub(r"^(-?\d+)[.,]0$|(?<=\w)\.$", r"\1", key)
 
 
 def spellings(labels: Iterable[str]) -> dict[str, list[str]]:

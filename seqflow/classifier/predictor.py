@@ -26,7 +26,7 @@ from seqflow.files import read_json, write_json
 from seqflow.progress import log
 from seqflow.scores import Evaluation
 from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
-from seqflow.sources.tables import read_table
+from seqflow.sources.table_files import read_table
 from seqflow.text.vocabulary import MARKS, Vocabulary
 
 _BATCH_CHARACTERS = 8_000_000

@@ -87,10 +87,9 @@ def _draw_confusion(axes: Axes, confusion: Facts) -> None:
         axes.text(
             column + 0.5, row + 0.5, f"{counts[row, column]:,}", ha="center", va="center", color=colour, size=size
         )
-    middles, is_crowded = np.arange(len(labels)) + 0.5, max(map(len, labels)) * len(labels) > 60
-    axes.set_xticks(
-        middles, labels, size=size, **({"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {})
-    )
+    middles = np.arange(len(labels)) + 0.5
+    is_crowded = max(map(len, labels)) * len(labels) > 60
+    axes.set_xticks(middles, labels, size=size, rotation=45 * is_crowded, ha="right" if is_crowded else "center")
     axes.set_yticks(middles, labels, size=size)
     axes.set(xlabel="the model's answer", ylabel="label")
     axes.invert_yaxis()

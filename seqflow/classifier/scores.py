@@ -39,7 +39,7 @@ def _totals(log_probabilities: Logits, chosen: Rows, targets: Rows, blocks: Rows
 
     def summed(values: Any, columns: Rows | int = 0, width: int = 1) -> Totals:
         weights = np.broadcast_to(values, rows.shape)
-        return np.bincount(blocks * width + columns, weights, count * width).reshape(count, width)
+        return np.bincount(blocks * width + columns, weights, count * width).astype(float).reshape(count, width)
 
     is_right, is_known = chosen == targets, targets != UNKNOWN
     confidence, value = np.exp(log_probabilities[rows, chosen]), np.array(stars or [0] * classes)

@@ -72,7 +72,8 @@ def reverse_within_lengths(sequence: Tensor, lengths: Tensor) -> Tensor:
     source = torch.where(steps < lengths, lengths - 1 - steps, steps) * batch + torch.arange(
         batch, device=sequence.device
     )
-    return _Swap.apply(sequence.flatten(0, 1), source.flatten()).view_as(sequence)  # type: ignore[no-any-return]
+    flipped: Tensor = _Swap.apply(sequence.flatten(0, 1), source.flatten())  # type: ignore[no-untyped-call]
+    return flipped.view_as(sequence)
 
 
 class _Swap(torch.autograd.Function):

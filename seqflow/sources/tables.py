@@ -1,34 +1,21 @@
-"""One reader for every job's tables: CSV, TSV, Excel, Parquet, JSON Lines, fastText lines, a folder a class.
+"""A table in memory. Every cell reads as the text that the user wrote: "NA" is a word, and 5 is not 5.0."""
 
-Every cell is read as the text that the user wrote. "NA" is a word, and 5 is not 5.0.
-"""
-
-import io
 import json
 import math
-import os
-import re
-import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
 from typing import Any, Self
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from seqflow.errors import InputError, did_you_mean
-from seqflow.settings import TableReading
-from seqflow.sources.delimited import Grid, parse_delimited
-from seqflow.sources.headers import find_header, name_key
-from seqflow.sources.text import Document, describe, documents, pieces
+from seqflow.sources.headers import name_key
 
-MAX_TABLE_BYTES = 2 * 10**9
 MAX_COLUMNS = 2000
-TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".jsonl", ".ndjson", ".json"}
-_FASTTEXT_LABEL = re.compile(r"(?:^|(?<=\s))__label__(\S+)\s*")
-_SPLIT_FOLDERS = {"train", "test", "valid", "val", "dev"}
+
+
+def limit_columns(name: str, count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(f"{name} has {count:,} columns; the limit is {MAX_COLUMNS:,}. Keep only those that you need.")
 
 
 def as_text(value: Any) -> str:
@@ -60,7 +47,7 @@ class Table:
     @classmethod
     def of_records(cls, source: str, records: Sequence[dict[Any, Any]], places: list[str] | None = None) -> Self:
         names = list(dict.fromkeys(name for record in records for name in record))
-        _limit_columns(source, len(names))
+        limit_columns(source, len(names))
         rows = [[record.get(name) for name in names] for record in records]
         places = places or [f"row {number}" for number in range(1, len(rows) + 1)]
         return cls(source, list(map(str, names)), rows, places, len(names))
@@ -96,187 +83,3 @@ class Table:
 
     def column(self, place: int) -> list[str]:
         return [as_text(row[place]) for row in self.rows]
-
-
-def read_table(files: list[Path], reading: TableReading, expected: Collection[str] = (), lines: bool = False) -> Table:
-    """`expected` names help to find the header. With `lines`, a file that is not a table is a column of lines."""
-    contents, size = [], 0
-    for document in documents(files):
-        contents.append((document, document.read(MAX_TABLE_BYTES + 1 - size)))
-        if (size := size + len(contents[-1][1])) > MAX_TABLE_BYTES:
-            raise InputError(f"{describe(files)} is over {MAX_TABLE_BYTES / 1e9:g} GB, the limit for a table.")
-    if not any(content.strip() for _, content in contents):
-        raise InputError(f"{describe(files)} is empty. Give a file that holds some rows.")
-    tabular = [(document, content) for document, content in contents if _is_tabular(document, content)]
-    if len(contents) > 1 and len(tabular) < len(contents) / 2:
-        return _class_folders(contents, reading.encoding)
-    # Beside tables, other files are notes and licences.
-    tables = [_read_one(document, content, reading, expected, lines) for document, content in tabular or contents]
-    return _stacked(tables, describe(files))
-
-
-def _is_tabular(document: Document, content: bytes) -> bool:
-    return document.suffix in TABLE_SUFFIXES or b"__label__" in content[:100]
-
-
-def _decoded(document: Document, content: bytes, encoding: str) -> str:
-    return "".join(pieces(document._replace(stream=io.BytesIO(content)), encoding))
-
-
-def _read_one(
-    document: Document, content: bytes, reading: TableReading, expected: Collection[str], lines: bool
-) -> Table:
-    name, suffix = document.name, document.suffix
-    if suffix in (".xls", ".ods"):
-        raise InputError(f"{name} is a kind of spreadsheet that seqflow does not read. Save it as .xlsx or .csv.")
-    if suffix in (".xlsx", ".xlsm"):
-        return _with_header(_sheet(name, content, reading.sheet), name, reading, expected)
-    if suffix == ".parquet":
-        try:
-            return Table.of_records(name, pq.ParquetFile(io.BytesIO(content)).read().to_pylist())
-        except (pa.ArrowException, OSError):
-            raise InputError(f"{name} is not a whole Parquet file. Write it again.") from None
-    text = _decoded(document, content, reading.encoding)
-    if suffix in (".jsonl", ".ndjson", ".json"):
-        return _json_records(name, text)
-    if suffix != ".csv" and _FASTTEXT_LABEL.search(text.lstrip().partition("\n")[0]):
-        return _fasttext(name, text)
-    if lines and suffix not in TABLE_SUFFIXES:
-        first_cells = set(map(name_key, re.split('[\t;,|"]+', text.partition("\n")[0])))
-        if not (expected and first_cells >= set(map(name_key, expected))):
-            return Table.of_records(name, [{"text": line} for line in text.removesuffix("\n").split("\n")])
-    grid = parse_delimited(text, name, "\t" if suffix in (".tsv", ".tab") else ",")
-    return _with_header(grid, name, reading, expected)
-
-
-def _with_header(grid: Grid, name: str, reading: TableReading, expected: Collection[str]) -> Table:
-    _limit_columns(name, max(map(len, grid.rows), default=0))
-    texts = [[as_text(cell) for cell in row] for row in grid.rows]
-    filled = [index for index, row in enumerate(texts) if any(cell.strip() for cell in row)]
-    if not filled:
-        raise InputError(f"{name} is empty. Give a file that holds some rows.")
-    header = find_header(texts, reading.header, expected)
-    names = [] if header is None else texts[header]
-    declared = len(names) or Counter(len(texts[index]) for index in filled).most_common(1)[0][0]
-    body = range(filled[0] if header is None else header + 1, len(texts) if declared == 1 else filled[-1] + 1)
-    # Exports that were joined end to end repeat their header.
-    kept = [index for index in body if len(names) < 2 or texts[index] != names]
-    width = max(declared, *(len(texts[index]) for index in filled if header is None or index >= header))
-    return Table(
-        name,
-        names + [""] * (width - len(names)),
-        [grid.rows[index] + [""] * (width - len(texts[index])) for index in kept],
-        [f"line {grid.lines[index]}" for index in kept],
-        declared,
-        grid.separator,
-        header is not None,
-        +Counter({"repeated header": len(body) - len(kept)}),
-    )
-
-
-def _limit_columns(name: str, count: int) -> None:
-    if count > MAX_COLUMNS:
-        raise InputError(f"{name} has {count:,} columns; the limit is {MAX_COLUMNS:,}. Keep only those that you need.")
-
-
-def _sheet(name: str, content: bytes, wanted: str | None) -> Grid:
-    import openpyxl
-
-    try:
-        if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_TABLE_BYTES:
-            raise InputError(f"{name} unpacks to over {MAX_TABLE_BYTES / 1e9:g} GB, the limit for a table.")
-        workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, OSError):
-        raise InputError(f"{name} is not an Excel workbook, or has a password. Save it again as .xlsx.") from None
-    sheets = {}
-    for sheet in workbook.worksheets:
-        sheet.reset_dimensions()  # the size that a workbook states is often wrong
-        is_wanted = name_key(sheet.title) == name_key(wanted) if wanted else sheet.sheet_state == "visible"
-        rows = [list(row) for row in sheet.iter_rows(values_only=True)] if is_wanted else []
-        if sum(any(cell is not None for cell in row) for row in rows) > 1:
-            sheets[sheet.title] = rows
-    if len(sheets) != 1:
-        titles = ", ".join(f'"{title}"' for title in sheets or workbook.sheetnames)
-        problem = "several sheets with data" if sheets else f"no {f'sheet {wanted!r} with ' if wanted else ''}data"
-        raise InputError(f"{name} has {problem}. Its sheets are {titles}.\nChoose one with --sheet.")
-    [rows] = sheets.values()
-    width = max(map(len, rows))
-    return Grid([row + [None] * (width - len(row)) for row in rows], list(range(1, len(rows) + 1)))
-
-
-def _numbered_lines(text: str) -> Iterable[tuple[str, str]]:
-    return ((f"line {number}", line) for number, line in enumerate(text.removesuffix("\n").split("\n"), start=1))
-
-
-def _json_records(name: str, text: str) -> Table:
-    """JSON Lines, or one array of objects."""
-    records, places = [], []
-    for place, line in [("its array", text)] if text.lstrip().startswith("[") else _numbered_lines(text):
-        try:
-            value = json.loads(line) if line.strip() else []
-            # A lone surrogate, left by cutting an emoji in half, is valid JSON but cannot be stored.
-            if "\\ud" in line.lower():
-                value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-        except (ValueError, RecursionError):
-            value = None
-        found = value if isinstance(value, list) else [value]
-        if not all(isinstance(record, dict) for record in found):
-            raise InputError(f'{name}, {place}, is not a JSON object. Write one a line, as in {{"text": "..."}}')
-        places += [place] if isinstance(value, dict) else [f"row {number + 1}" for number in range(len(found))]
-        records += found
-    return Table.of_records(name, records, places)
-
-
-def _fasttext(name: str, text: str) -> Table:
-    places, lines = zip(*_numbered_lines(text), strict=True)
-    records = [
-        {"label": _FASTTEXT_LABEL.findall(line) or None, "text": _FASTTEXT_LABEL.sub("", line).strip()}
-        for line in lines
-    ]
-    for record in records:
-        record["label"] = as_text(record["label"])
-    return Table.of_records(name, records, list(places))
-
-
-def _class_folders(contents: list[tuple[Document, bytes]], encoding: str) -> Table:
-    """A row a file, labelled by the subfolder that it is in."""
-    root = PurePath(os.path.commonpath([document.path.parent for document, _ in contents]))
-    paths = [document.path.relative_to(root) for document, _ in contents]
-    folders = {path.parts[0] for path in paths if len(path.parts) > 1}
-    if len({folder.lower() for folder in folders} & _SPLIT_FOLDERS) > 1 and any(len(path.parts) > 2 for path in paths):
-        raise InputError(
-            f"The folders in {root} are splits, not classes: {', '.join(sorted(folders))}.\n"
-            "Name the training folder as DATA, and the others with --valid and --test."
-        )
-    records = [
-        {
-            "file": path.as_posix(),
-            "label": path.parts[0] if folders else root.name,
-            "text": _decoded(*content, encoding),
-        }
-        for path, content in zip(paths, contents, strict=True)
-        if len(path.parts) > 1 or not folders
-    ]
-    table = Table.of_records(str(root), records, [record["file"] for record in records])
-    table.skipped = +Counter({"file outside the class folders": len(paths) - len(records)})
-    return table
-
-
-def _stacked(tables: list[Table], source: str) -> Table:
-    first = tables[0]
-    if len(tables) == 1:
-        return first
-    rows, places = [], []
-    for table in tables:
-        keys = list(map(name_key, table.titles))
-        if sorted(keys) != sorted(map(name_key, first.titles)):
-            raise InputError(
-                f"{table.source} has other columns than {first.source}. {table.listing()}\n"
-                "Give files that have the same columns."
-            )
-        same_order = keys == list(map(name_key, first.titles))
-        order = range(len(keys)) if same_order else [keys.index(name_key(title)) for title in first.titles]
-        rows += [[row[place] for place in order] for row in table.rows]
-        places += [f"{place} of {PurePath(table.source).name}" for place in table.places]
-    skipped = sum((table.skipped for table in tables), Counter[str]())
-    return Table(source, first.names, rows, places, first.declared_width, first.separator, first.has_header, skipped)
