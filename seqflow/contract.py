@@ -45,8 +45,8 @@ class Model(Protocol):
     def unseen(self, data: Any) -> Any:
         """The part of `data` that this model was not trained on."""
 
-    def conditions(self, metric: str) -> dict[str, Any]:
-        """What two models must have in common for their scores on `metric` to compare."""
+    def objection(self, champion: Any, metric: str) -> str | None:
+        """Why its score on `metric` cannot be compared with that of `champion`, a model of the same job."""
 
     def save(self, folder: Path) -> None: ...
 

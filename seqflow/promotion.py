@@ -14,9 +14,9 @@ class Decision(NamedTuple):
 
 def contest(challenger: Model, champion: Model, valid: Sized, metric: str) -> Decision:
     """Compare the two on the validation data that neither was trained on. A tie keeps the champion."""
-    ours, theirs = challenger.conditions(metric), champion.conditions(metric)
-    if differing := [name for name in ours if ours[name] != theirs.get(name)]:
-        return Decision(False, f"it has another {differing[0]} than the champion, so no fair comparison exists")
+    is_same_job = challenger.job == champion.job
+    if objection := challenger.objection(champion, metric) if is_same_job else "the champion does another job":
+        return Decision(False, f"{objection}, so no fair comparison exists")
     too_little = Decision(False, "the two were trained on nearly all the validation data, so no fair comparison exists")
     if not len(fair := champion.unseen(challenger.unseen(valid))):
         return too_little

@@ -93,13 +93,47 @@ def test_every_class_keeps_an_example_to_learn_from(reviews, size):
 
 
 def test_a_group_stays_on_one_side_and_the_newest_rows_are_the_test(reviews):
-    rows, groups = reviews(4000), [f"customer {number % 300}" for number in range(4000)]
+    rows = [(f"{text} {number}", label) for number, (text, label) in enumerate(reviews(4000))]
+    groups = [f"customer {number % 300}" for number in range(4000)]
     assert split(rows, group=groups).groupby(np.array(groups))["fold"].nunique().max() == 1
     folds = split(rows, time=np.arange(4000.0)[::-1])["fold"].tolist()
     assert folds == [TEST] * 400 + [0] * 400 + [ALWAYS_TRAINED] * 3200
     for columns, what in (({"group": "same"}, "groups"), ({"time": 5.0}, "times")):
         with pytest.raises(InputError, match=f"too few different {what}"):
             split(rows, **columns)
+
+
+def test_a_text_that_is_trained_on_is_never_validation_data(reviews):
+    rows = reviews(400)
+    parted = split(rows * 2, group=[str(number % 150) for number in range(800)])
+    named = split_examples({"train": table(rows), "valid": table(rows[:50] + reviews(50, seed=1))}, None)
+    for examples in (parted, named):
+        assert examples[examples["fold"] != TEST].groupby("hash")["fold"].nunique().max() == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("a.csv", "good thing\nquestion\nfine shop\n", ["good thing", "question", "fine shop"]),
+        ("a.csv", "Name,Answer\nAda,it was fine\nBo,not so good\n", ["it was fine", "not so good"]),
+        ("a.csv", 'Text\none; two\n""\nthree; four, five\n', ["one; two", "", "three; four, five"]),
+        ("a.txt", "Text, as asked\nbad, very\n", ["Text, as asked", "bad, very"]),
+        ("a.txt", "id\ttext\n1\tbad, very\n", ["bad, very"]),
+    ],
+)
+def test_every_row_of_a_file_is_answered_and_no_header_is(model, saved, name, content, texts):
+    assert Predictor(model).stream(saved(content, name))[0].values == texts
+
+
+def test_a_model_that_lost_a_class_or_reads_other_columns_moves_nothing(reviews, tmp_path):
+    champion = fit(tmp_path / "a", reviews(200, noise=0.3, classes=("bad", "good", "odd")), use="baseline")[0]
+    challenger, valid = fit(tmp_path / "b", reviews(200), use="baseline")
+    assert contest(challenger, champion, valid, "log_loss") == (
+        False,
+        """it lacks the champion's classes "odd", so no fair comparison exists""",
+    )
+    champion.columns = {"text": ["subject", "text"], "label": "label"}
+    assert "reads the columns" in contest(challenger, champion, valid, "log_loss").reason
 
 
 def test_the_backward_direction_equals_pytorchs_on_packed_sequences():

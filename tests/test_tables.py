@@ -60,7 +60,15 @@ def test_any_separator_with_or_without_a_header(saved_table, rows, header, name,
 
 @pytest.mark.parametrize("header", ["text,label", "Opinion,Mood"])
 @pytest.mark.parametrize(
-    "above", ["sep=,\n", "\n\n", "Spring round\n", "Spring round,\n,\n", "Exported,2024-05-01\n\n"]
+    "above",
+    [
+        "sep=,\n",
+        "\n\n",
+        "Spring round\n",
+        "Spring round,\n,\n",
+        "Exported,2024-05-01\n\n",
+        "Title,Our survey\nDate,2024-03-01\n\n",
+    ],
 )
 def test_a_title_above_the_header_and_empty_rows_change_nothing(saved, saved_table, rows, above, header):
     body = saved_table(rows, header=None).read_text(encoding="utf-8")
@@ -109,6 +117,36 @@ def test_spellings_of_one_label_are_one_class_and_a_footer_is_counted_out(saved_
     ]
     _, facts = cleaned(saved_table([*rows, ("Total", "", "40 rows")], header=("text", "label", "when")), time="when")
     assert (facts["labels"], facts["dropped"]) == (["bad", "Good"], {"empty label": 1})
+
+
+def test_a_row_of_data_is_not_taken_for_the_header(saved_table, reviews):
+    rows = [("how do I pay", "question"), *reviews(40)]
+    assert read(saved_table(rows, header=("Tweet", "Kind"))) == rows
+
+
+def test_a_semicolon_wins_a_tie_with_the_commas_in_the_text(saved, reviews):
+    assert read(saved("".join(f"{text};{label}\n" for text, label in reviews(30)), "a.csv")) == reviews(30)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_stray_quotes_swallow_no_rows(saved, reviews, order):
+    rows = [(text.replace(",", ""), label) for text, label in reviews(30)]
+    rows[3], rows[20] = ('"a great thing', "good"), ('the screen is 15"', "bad")
+    lines = [row[::order] for row in [("text", "label"), *rows]]
+    assert read(saved("".join("\t".join(line) + "\n" for line in lines) + "unlabelled\n", "a.tsv")) == rows
+    with pytest.raises(InputError, match="line 5, has a quote"):
+        read(saved("".join(",".join(line) + "\n" for line in lines), "a.csv"))
+
+
+def test_a_missing_label_is_no_class(saved):
+    lines = [json.dumps({"text": "a fine day", "label": label}) for label in (["x"], [], "#N/A", None, "y")]
+    assert [label for _, label in read(saved("\n".join(lines), "a.jsonl"))] == ["x", "y"]
+
+
+def test_column_numbers_carry_over_to_a_test_file_without_a_header(saved_table, reviews):
+    rows = [(label, text[:20], text) for text, label in reviews(60)]
+    files = {"train": [saved_table(rows[:40], "a.csv", None)], "test": [saved_table(rows[40:], "b.csv", None)]}
+    assert len(clean_tables(files, Columns(text=[2, 3], label=1))[0]["test"]) == 20
 
 
 def test_several_sheets_need_a_choice(rows, tmp_path):

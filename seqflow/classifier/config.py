@@ -39,9 +39,11 @@ class NetworkSettings(Settings):
     """Before each recurrent layer and each layer of the head."""
     word_dropout: float | None = Field(None, ge=0, lt=1)
     """The share of words that training hides. By default it follows the texts' length."""
+    adversarial: float | None = Field(None, ge=0, le=1)
+    """How far training moves word vectors to mislead the network, as a share of their size. 0 halves the time."""
     members: int | None = Field(None, ge=1, le=32)
     """Networks to train and average. By default up to 4 for short texts; with cross-validation, one for each fold."""
-    max_length: int = Field(320, ge=4, le=10_000)
+    max_length: int = Field(480, ge=4, le=10_000)
     """The most tokens of a text that the network reads. The baseline reads them all."""
     keep: Literal["ends", "start"] = "ends"
     """Which tokens of a longer text those are: its start and its end, or only its start."""
@@ -64,6 +66,7 @@ _TEXTBOOK = {
     "max_length": 200,
     "keep": "start",
     "word_dropout": 0,
+    "adversarial": 0,
     "members": 1,
     "use": "network",
 }

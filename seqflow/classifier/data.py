@@ -26,6 +26,7 @@ from seqflow.sources.text import Files
 from seqflow.sources.times import time_order
 
 FEWEST_ROWS = 10
+_SPREADSHEET_ERRORS = {"#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!"}
 
 
 @dataclass
@@ -46,7 +47,7 @@ def read_labelled(files: list[Path], columns: Columns, like: Columns | None = No
     if not table.rows:
         raise InputError(f"{table.source} has a header and no rows. Give a file that holds some examples.")
     others = {role: table.require(name, f"--{role}") for role in ("group", "time") if (name := getattr(columns, role))}
-    label = table.require(columns.label, "--label") if columns.label else _by_name(table, like.label)
+    label = table.require(columns.label, "--label") if columns.label else table.find(like.label or "")
     text = text_places(table, columns.text, like.text, {*others.values(), *([] if label is None else [label])})
     if label is None:
         label = label_column(table, {*text, *others.values()})
@@ -56,7 +57,8 @@ def read_labelled(files: list[Path], columns: Columns, like: Columns | None = No
         )
 
     texts, mended = texts_in(table, text)
-    rows = pd.DataFrame({"text": texts, "label": [cell.strip() for cell in table.column(label)], "place": table.places})
+    labels = ["" if cell.strip() in _SPREADSHEET_ERRORS else cell.strip() for cell in table.column(label)]
+    rows = pd.DataFrame({"text": texts, "label": labels, "place": table.places})
     reasons = {
         "blank row": [not any(as_text(cell).strip() for cell in row) for row in table.rows],
         "empty text": [not cell.strip() for cell in texts],
@@ -81,18 +83,10 @@ def read_labelled(files: list[Path], columns: Columns, like: Columns | None = No
     )
 
 
-def _by_name(table: Table, name: str | None) -> int | None:
-    """A column's number says nothing about another file, so only real names carry over."""
-    return table.find(name) if name and table.has_header else None
-
-
 def text_places(table: Table, named: list[str], trained_on: list[str], taken: set[int]) -> list[int]:
-    if named:
-        return [table.require(name, "--text") for name in named]
-    found = [place for name in trained_on if (place := _by_name(table, name)) is not None]
-    if found:
-        return [table.require(name, "--text") for name in trained_on]
-    return [text_column(table, taken)]
+    """The columns that were named, or those of training if this table has any of them, or the one that fits."""
+    wanted = named or (trained_on if any(table.find(name) is not None for name in trained_on) else [])
+    return [table.require(name, "--text") for name in wanted] or [text_column(table, taken)]
 
 
 def clean_tables(files: Files, columns: Columns) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
@@ -141,7 +135,7 @@ def reading_notes(table: Labelled, whose: str = "") -> list[str]:
     notes = []
     if left_out := {reason: count for reason, count in table.dropped.items() if reason != "blank row"}:
         reasons = ", ".join(f"{reason}: {count:,}" for reason, count in left_out.items())
-        notes.append(f"{sum(left_out.values()):,} rows{whose} were left out ({reasons}).")
+        notes.append(f"{sum(left_out.values()):,} were left out{whose} ({reasons}).")
     if table.mended:
         notes.append(f"In {table.mended:,} rows{whose}, the text ran on into unnamed columns, and was joined again.")
     return notes

@@ -34,7 +34,9 @@ def findings(model: Classifier, test: Examples, log_probabilities: Logits) -> di
         "test_texts_in_training": len(test) - len(model.unseen(test)),
         "details": details,
     }
-    return found | ({"sure": _sure(model, model.is_sure(confidence), is_right)} if model.deciding.precision else {})
+    if model.deciding.precision:
+        found["sure"] = _sure(model, model.is_sure(model.encode(rows["text"].tolist()), confidence), is_right)
+    return found
 
 
 def _headline(model: Classifier, targets: Rows, is_right: NDArray[np.bool_]) -> str:

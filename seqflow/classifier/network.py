@@ -63,8 +63,8 @@ class RecurrentClassifier(nn.Module):
         super().__init__()
         self.shape = shape
         self.embedding = nn.Embedding(shape.vocabulary, shape.embedding)
-        # Small, so that a rare word is near "no information". With more classes, telling words apart matters more.
-        nn.init.normal_(self.embedding.weight, std=0.05 if shape.classes <= 2 else 0.2)
+        # Small, so that a rare word is near "no information". More classes or layers need a stronger signal.
+        nn.init.normal_(self.embedding.weight, std=0.05 if shape.classes <= 2 and shape.layers == 1 else 0.2)
         self.recurrent = Bidirectional(shape.embedding, shape.width, shape.layers, shape.dropout)
         self.score = nn.Linear(2 * shape.width, 1, bias=False)
         pooled = 2 * shape.width * (2 if shape.pooling == "attention-max" else 1)

@@ -16,7 +16,7 @@ from seqflow.classifier.columns import texts_in
 from seqflow.classifier.config import Asking, Columns
 from seqflow.classifier.data import read_labelled, reading_notes, respelt, text_places, unknown_label_notes
 from seqflow.classifier.explanation import driving_words
-from seqflow.classifier.labels import label_key, stars_of
+from seqflow.classifier.labels import label_key, quoted, stars_of
 from seqflow.classifier.memory import Memory
 from seqflow.classifier.network import Committee
 from seqflow.classifier.scores import evaluation
@@ -26,6 +26,7 @@ from seqflow.files import read_json, write_json
 from seqflow.progress import log
 from seqflow.scores import Evaluation
 from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
+from seqflow.sources.headers import name_key
 from seqflow.sources.table_files import read_table
 from seqflow.text.vocabulary import MARKS, Vocabulary
 
@@ -93,14 +94,15 @@ class Classifier:
         chosen = (log_probabilities - self.deciding.balance * np.log(self.class_sizes)).argmax(1)
         return chosen, np.exp(log_probabilities[np.arange(len(chosen)), chosen])
 
-    def is_sure(self, confidence: NDArray[np.float64]) -> NDArray[np.bool_]:
-        return confidence >= (np.inf if self.deciding.threshold is None else self.deciding.threshold)
+    def is_sure(self, texts: Encoded, confidence: NDArray[np.float64]) -> NDArray[np.bool_]:
+        has_a_known_word = np.maximum.reduceat(texts.ids, texts.offsets[:-1]) >= len(MARKS)
+        return np.asarray(has_a_known_word & (confidence >= (self.deciding.threshold or np.inf)))
 
     def answers(self, inputs: Iterable[str], options: Asking) -> Iterator[dict[str, Any]]:
         for batch in batches_of(map(checked_text, inputs), _BATCH_CHARACTERS):
             texts = self.encode(batch)
             chosen, confidence = self.choose(self.log_probabilities(texts))
-            is_sure = self.is_sure(confidence) & self._has_a_known_word(texts)
+            is_sure = self.is_sure(texts, confidence)
             for row, (index, probability) in enumerate(zip(chosen.tolist(), confidence.tolist(), strict=True)):
                 answer: dict[str, Any] = {"label": self.labels[index], "confidence": round(probability, 4)}
                 if self.deciding.precision:
@@ -108,10 +110,6 @@ class Classifier:
                 if options.explain:
                     answer["words"] = self._explain(texts, row, index)
                 yield answer
-
-    @staticmethod
-    def _has_a_known_word(texts: Encoded) -> NDArray[np.bool_]:
-        return np.asarray(np.maximum.reduceat(texts.ids, texts.offsets[:-1]) >= len(MARKS))
 
     def _explain(self, texts: Encoded, row: int, chosen: int) -> list[list[Any]]:
         members = self.deciding.blends[self.uses].weights
@@ -123,14 +121,24 @@ class Classifier:
         return [[self.vocabulary.tokens[token], round(effect, 2)] for token, effect in found]
 
     def inputs(self, data: Any, reading: Columns) -> Inputs:
-        trained_on = self.columns["text"]
-        table = read_table(data, reading, reading.text or trained_on, lines=True) if are_files(data) else table_of(data)
+        expected = reading.text or self.columns["text"]
+        may_be_lines = not reading.text and reading.header != "yes"
+        table = read_table(data, reading, expected, may_be_lines) if are_files(data) else table_of(data)
         if table is None or not table.rows:
             return Inputs([] if table else texts_of(data), table)
         if len(table.names) == 1 and not reading.text:
-            return Inputs(table.column(0), table)
-        taken = {place for place in [table.find(self.columns["label"])] if place is not None and table.has_header}
-        return Inputs(texts_in(table, text_places(table, reading.text, trained_on, taken))[0], table)
+            places = [0]
+        else:
+            label = table.find(self.columns["label"]) if table.has_header else None
+            # Without a header, a lone column's number in training says nothing about this file.
+            trained_on = self.columns["text"] if table.has_header or len(self.columns["text"]) > 1 else []
+            places = text_places(table, reading.text, trained_on, set() if label is None else {label})
+        chosen = [table.titles[place] for place in places]
+        if not table.has_header:
+            log.info(f"The text is {quoted(chosen)}. No header was found; if there is one, add --header yes.")
+        elif are_files(data) and chosen != ["text"] and list(map(name_key, chosen)) != list(map(name_key, expected)):
+            log.info(f"The text is {quoted(chosen)}. If that is wrong, add --text COLUMN or --header no.")
+        return Inputs(texts_in(table, places)[0], table)
 
     def read(self, files: list[Path], reading: Columns) -> Examples:
         table = read_labelled(files, reading, like=reading.model_copy(update=self.columns))
@@ -167,9 +175,16 @@ class Classifier:
         is_fair = ~np.isin(hashes, self.memory.seen) | (self.memory.was_held_out(hashes) & data.are_validation)
         return replace(data, rows=data.rows[is_fair])
 
-    def conditions(self, metric: str) -> dict[str, Any]:
-        """Classes may come and go, so labels are not among these: a row of an unknown class counts as a mistake."""
-        return {"job": self.job, "label column": label_key(self.columns["label"])}
+    def objection(self, champion: Self, metric: str) -> str | None:
+        ours, theirs = ([*model.columns["text"], model.columns["label"]] for model in (self, champion))
+        if list(map(name_key, ours)) != list(map(name_key, theirs)):
+            return f"it reads the columns {quoted(ours)} and the champion reads {quoted(theirs)}"
+        # Its validation data has none of a class that it lost, so the loss would not show. A very rare one may go.
+        kept, least = set(map(label_key, self.labels)), sum(champion.class_sizes) / 100
+        sizes = zip(champion.labels, champion.class_sizes, strict=True)
+        if lost := [label for label, size in sizes if size > least and label_key(label) not in kept]:
+            return f"it lacks the champion's classes {quoted(lost)}"
+        return None
 
     def save(self, folder: Path) -> None:
         self.vocabulary.save(folder / "vocabulary.parquet")

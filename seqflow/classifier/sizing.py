@@ -28,7 +28,7 @@ class Sizes:
     shape: Shape
     plan: Plan
     batch_size: int
-    adversarial: float = 0.0
+    adversarial: float
 
 
 def choose_sizes(data: Prepared, settings: NetworkSettings, training: Training, device: torch.device) -> Sizes:
@@ -46,16 +46,18 @@ def choose_sizes(data: Prepared, settings: NetworkSettings, training: Training, 
         head=settings.head,
         pooling=settings.pooling,
         dropout=settings.dropout,
-        word_dropout=(0.25 if is_long else 0.1) if settings.word_dropout is None else settings.word_dropout,
+        word_dropout=(0.2 if is_long else 0.1) if settings.word_dropout is None else settings.word_dropout,
         max_length=settings.max_length,
         start_length=settings.max_length if settings.keep == "start" else settings.max_length * 3 // 8,
         members=data.fold_count,
     )
-    batch_size = settings.batch_size or min(max(2 ** int(math.log2(rows) / 2), 8), 64)
+    batch_size = settings.batch_size or min(max(2 ** int(math.log2(rows) / 2), 8), 64 if shape.layers == 1 else 32)
 
     # More classes and fewer rows take more passes to learn.
     wanted_epochs = min(3.5 * math.sqrt(classes / 2) * (20_000 / rows) ** 0.3, 20)
+    adversarial = (0.01 if is_long else 0.03) if settings.adversarial is None else settings.adversarial
     pass_seconds = rows * max(data.fold_count - 1, 1) * length * _token_seconds(shape, training, device)
+    pass_seconds *= 2 if adversarial else 1
     affordable = (60 * training.minutes if training.minutes else DEFAULT_SECONDS) / pass_seconds
     epochs = training.epochs or (wanted_epochs if training.minutes else min(wanted_epochs, affordable))
     if data.fold_count == 1:
@@ -68,7 +70,7 @@ def choose_sizes(data: Prepared, settings: NetworkSettings, training: Training, 
         weight_decay=0.05,
         checks=training.epochs if training.schedule == "plateau" and training.epochs else 8,
     )
-    return Sizes(shape, plan, batch_size)
+    return Sizes(shape, plan, batch_size, adversarial)
 
 
 def _token_seconds(shape: Shape, training: Training, device: torch.device) -> float:

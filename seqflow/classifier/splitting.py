@@ -31,7 +31,7 @@ def split_examples(tables: dict[str, pd.DataFrame], shares: Split | None) -> pd.
     if "test" not in tables:
         fold[position <= max(test_share, position.min())] = TEST
     rest = fold != TEST
-    if "valid" not in tables and rest.sum() < FEW_ROWS:
+    if "valid" not in tables and rest.sum() < FEW_ROWS and not shares:
         fold[rest] = np.unique(unit[rest], return_inverse=True)[1] % FOLDS
     elif "valid" not in tables:
         # By hash, it is taken from the far end. Both shares can then shrink without a training row being held out.
@@ -51,12 +51,15 @@ def split_examples(tables: dict[str, pd.DataFrame], shares: Split | None) -> pd.
         if name in tables
     ]
     examples = pd.concat(parts, ignore_index=True)[["text", "label", "place", "hash", "unit", "fold"]]
+    # A group, a time or a file of its own can part a text from its copy. It is then not held out, and judges nothing.
+    learnt = examples[examples["fold"] != TEST]
+    examples.loc[learnt.index[learnt.groupby("hash")["fold"].transform("nunique") > 1], "fold"] = ALWAYS_TRAINED
     folds = set(examples["fold"])
     if TEST not in folds or 0 not in folds or len(folds) < 3:
         what = "times" if "time" in rows else "groups" if "group" in rows else "texts"
         raise InputError(
             f"The data has too few different {what} to hold some out and still train on every class.\n"
-            "Add more, or name other files with --valid and --test."
+            "Add more, or name files of other texts with --valid and --test."
         )
     return examples
 

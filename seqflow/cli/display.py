@@ -40,6 +40,8 @@ def _print_training(result: dict[str, Any], workspace: Path | None) -> None:
     standing = "is the champion" if result["champion"] else "is not the champion"
     print(f"{result['name']} version {result['version']} {standing}: {result['promotion']}.")
     model = result["name"] if result["champion"] else f"{result['name']}:{result['version']}"
+    if not result["champion"]:
+        print(f"To use this version, call it {model}.")
     if "samples" in result:
         sample = result["samples"][0]
         print(f"\nSample, from the prompt “{sample['prompt']}”:\n{_wrapped(sample['text'], '  ')}")

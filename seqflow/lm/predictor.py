@@ -12,7 +12,7 @@ import torch
 
 from seqflow.contract import Inputs
 from seqflow.errors import InputError
-from seqflow.files import read_json, value_digest, write_json
+from seqflow.files import read_json, write_json
 from seqflow.lm.config import Generation
 from seqflow.lm.ensemble import STRETCH_TOKENS, Ensemble
 from seqflow.lm.generation import Reader, generate
@@ -97,12 +97,14 @@ class LanguageModel:
     def unseen(self, data: str) -> str:
         return unseen_part(data, self.seen)
 
-    def conditions(self, metric: str) -> dict[str, Any]:
-        conditions: dict[str, Any] = {"job": self.job, "cleaning": self.tokenizer.cleaning.model_dump()}
-        if metric != "bits_per_character":
-            # A score for each token means nothing across two sets of tokens.
-            conditions["vocabulary"] = value_digest([self.tokenizer.kind, sorted(self.tokenizer.vocabulary.tokens)])
-        return conditions
+    def objection(self, champion: Self, metric: str) -> str | None:
+        ours, theirs = self.tokenizer, champion.tokenizer
+        if ours.cleaning != theirs.cleaning:
+            return "it has another cleaning than the champion"
+        same_tokens = (ours.kind, set(ours.vocabulary.tokens)) == (theirs.kind, set(theirs.vocabulary.tokens))
+        if metric != "bits_per_character" and not same_tokens:
+            return f"it has another vocabulary than the champion, and {metric} is for each token"
+        return None
 
     def save(self, folder: Path) -> None:
         self.tokenizer.save(folder)

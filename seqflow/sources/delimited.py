@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from seqflow.errors import InputError
 
-SEPARATORS = "\t;,|"
+SEPARATORS = "\t;|,"
 MAX_CELL_CHARACTERS = 10_000_000
 _SAMPLE_ROWS = 200
 
@@ -23,31 +23,59 @@ class Grid(NamedTuple):
     separator: str = ","
 
 
-def parse_delimited(text: str, name: str, likely: str) -> Grid:
-    """`likely` is the separator that the file's name suggests. It wins a tie."""
+def parse_delimited(text: str, name: str, likely: str, is_certain: bool = False) -> Grid:
+    """`likely` is the separator to take if the text does not show one, or if that `is_certain`."""
     if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's own way of saying it
         separator, text = hint[1], "\n" + text[hint.end() :]
     else:
-        shares = {candidate: _share_that_agree(text[:500_000], candidate) for candidate in likely + SEPARATORS}
-        # Tabs are rare in text, so one on nearly every row settles it.
-        separator = "\t" if shares["\t"] > 0.9 else max(shares, key=shares.__getitem__)
-        separator = separator if shares[separator] > 0.5 else likely
+        separator = likely if is_certain else _separator_of(text[:500_000]) or likely
     try:
-        quoted = _parse(text, separator, name, strict=True)
+        grid = _parse(text, separator, name, strict=True)
+        _refuse_swallowed_rows(grid, text, name)
     except InputError:
         if separator == "\t":
-            return _unquoted(text)
+            return _unquoted(text)  # spreadsheets quote their TSV, but a plain one has no quoting at all
         # A stray quote does no harm as long as it swallows no line.
-        lenient = _parse(text, separator, name, strict=False)
-        if any("\n" in cell for row in lenient.rows for cell in row):
+        grid = _parse(text, separator, name, strict=False)
+        if any("\n" in cell for row in grid.rows for cell in row):
             raise
-        return lenient
-    if separator == "\t" and len(quoted.rows) < text.count("\n"):
-        # Spreadsheets quote a cell that has a line break. In a plain TSV, every line is whole by itself.
-        plain = _unquoted(text)
-        if len({len(row) for row in plain.rows if row}) == 1:
-            return plain
-    return quoted
+    return grid
+
+
+def _separator_of(sample: str) -> str | None:
+    """The mark that most rows agree on. A tie goes to the one that is rarer in text, and tabs are very rare."""
+    shares = {mark: _share_that_agree(sample, mark) for mark in SEPARATORS}
+    best = "\t" if shares["\t"] > 0.9 else max(shares, key=shares.__getitem__)
+    return best if shares[best] > 0.5 else None
+
+
+def _refuse_swallowed_rows(grid: Grid, text: str, name: str) -> None:
+    """Two stray quotes make valid CSV, with the rows between them in one cell.
+
+    It shows where such a cell's first line ends, or its last line starts, with a value of that outer column.
+    """
+    if len(grid.rows) >= text.count("\n"):
+        return
+    firsts, lasts = ({row[place].strip() for row in grid.rows if len(row) > 1} - {""} for place in (0, -1))
+    for row, line in zip(grid.rows, grid.lines, strict=True):
+        for place, cell in enumerate(row):
+            if "\n" not in cell:
+                continue
+            _, ends_in_cell, end = cell.partition("\n")[0].rpartition(grid.separator)
+            start, starts_with_cell, _ = cell.rpartition("\n")[2].partition(grid.separator)
+            if (
+                (ends_in_cell and place < len(row) - 1 and end.strip() in lasts)
+                or (starts_with_cell and place > 0 and start.strip() in firsts)
+                or (ends_in_cell and starts_with_cell and grid.separator == "\t")
+            ):
+                raise _unclosed_quote(name, line)
+
+
+def _unclosed_quote(name: str, line: int) -> InputError:
+    return InputError(
+        f"{name}, line {line}, has a quote that does not close where its cell ends.\n"
+        'Put the whole cell in quotes, and write each quote inside it twice ("").'
+    )
 
 
 def _share_that_agree(sample: str, separator: str) -> float:
@@ -73,10 +101,7 @@ def _parse(text: str, separator: str, name: str, strict: bool) -> Grid:
                 f"{name}, line {lines[-1]}, has a cell of over {MAX_CELL_CHARACTERS:,} characters, which is the "
                 "limit.\nCheck for a quote that does not close."
             ) from None
-        raise InputError(
-            f"{name}, line {lines[-1]}, has a quote that does not close where its cell ends.\n"
-            'Put the whole cell in quotes, and write each quote inside it twice ("").'
-        ) from None
+        raise _unclosed_quote(name, lines[-1]) from None
     return Grid(rows, lines[:-1], separator)
 
 

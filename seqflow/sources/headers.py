@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import Literal
 
 Header = Literal["auto", "yes", "no"]
@@ -36,22 +37,27 @@ def find_header(rows: Sequence[Sequence[str]], header: Header, expected: Collect
     body = {tuple(name_key(cell[:100]) for cell in row) for row in sample}
     columns = [_Column([row[place] for row in body if place < len(row)]) for place in range(max(map(len, body)))]
     typical_cells = Counter(sum(map(bool, row)) for row in cells.values()).most_common(1)[0][0]
-    names = COMMON_NAMES | set(map(name_key, expected))
+    known = set(map(name_key, expected))
 
-    stands_out = None
-    for index in filled[:_TOP_ROWS]:
+    scores: dict[int, int] = {}
+    is_under_titles = True
+    for previous, index in pairwise([-1, *filled[:_TOP_ROWS]]):
         pairs = [(cell, column) for cell, column in zip(cells[index], columns, strict=False) if cell]
         if len(pairs) < min(typical_cells, 2):
             continue  # a title
-        if any(cell in names and not column.repeats(cell) for cell, column in pairs):
-            return index
-        if any(column.fits(cell) for cell, column in pairs):
+        named = sum(2 if cell in known else cell in COMMON_NAMES for cell, column in pairs if not column.repeats(cell))
+        like_data = sum(column.fits(cell) for cell, column in pairs)
+        if like_data and named <= like_data:
             break
-        if any(column.is_regular for _, column in pairs) and (stands_out is None or len(pairs) >= typical_cells):
-            stands_out = index
-    if stands_out is None and header == "yes":
-        return filled[0]
-    return stands_out
+        stands_out = any(column.is_regular for _, column in pairs) or _is_terse(pairs)
+        # Rows as wide as the data are passed over only for a header that is set apart, or is plain to see.
+        is_set_apart = index > previous + 1 and len(pairs) > 1
+        if (named or stands_out) and (is_under_titles or is_set_apart or (named > 1 and len(pairs) > 1)):
+            scores[index] = named + stands_out + is_set_apart - sum(is_number_or_date(cell) for cell, _ in pairs)
+        is_under_titles = False
+    # Of equals, the last is nearest to the data.
+    best = max(reversed(scores), key=scores.__getitem__, default=None)
+    return filled[0] if best is None and header == "yes" else best
 
 
 class _Column:
@@ -63,9 +69,15 @@ class _Column:
         self.is_numeric = sum(count for cell, count in self.counts.items() if is_number_or_date(cell)) > 0.7 * total
         # Where many values occur once, one more says nothing.
         self.is_regular = self.is_numeric or sum(count for count in self.counts.values() if count > 1) > 0.8 * total
+        self.is_prose = total > 1 and sum(len(cell.split()) > 2 for cell in self.counts) >= 0.9 * (len(self.counts) - 1)
 
     def repeats(self, cell: str) -> bool:
         return self.counts[cell] > max(3, self.counts.total() / 50)
 
     def fits(self, cell: str) -> bool:
         return is_number_or_date(cell) if self.is_numeric else self.counts[cell] > 1
+
+
+def _is_terse(pairs: list[tuple[str, _Column]]) -> bool:
+    """Whether a row has only a word or two in each cell, above a column that is otherwise sentences."""
+    return all(re.fullmatch(r"[\w-]+( [\w-]+)?", cell) for cell, _ in pairs) and any(c.is_prose for _, c in pairs)

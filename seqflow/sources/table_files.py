@@ -5,6 +5,7 @@ import json
 import os
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePath
@@ -15,7 +16,7 @@ import pyarrow.parquet as pq
 
 from seqflow.errors import InputError
 from seqflow.settings import TableReading
-from seqflow.sources.delimited import Grid, parse_delimited
+from seqflow.sources.delimited import SEPARATORS, Grid, parse_delimited
 from seqflow.sources.headers import find_header, name_key
 from seqflow.sources.tables import Table, as_text, limit_columns
 from seqflow.sources.text import Document, describe, documents, pieces
@@ -23,11 +24,13 @@ from seqflow.sources.text import Document, describe, documents, pieces
 MAX_TABLE_BYTES = 2 * 10**9
 TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".jsonl", ".ndjson", ".json"}
 _FASTTEXT_LABEL = re.compile(r"(?:^|(?<=\s))__label__(\S+)\s*")
+_DAMAGED = (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError, ValueError)
+_NO_SEPARATOR = "\x1f"
 _SPLIT_FOLDERS = {"train", "test", "valid", "val", "dev"}
 
 
 def read_table(files: list[Path], reading: TableReading, expected: Collection[str] = (), lines: bool = False) -> Table:
-    """`expected` names help to find the header. With `lines`, a file that is not a table is a column of lines."""
+    """`expected` names help to find the header. With `lines`, a file need have only one column, or be plain lines."""
     contents, size = [], 0
     for document in documents(files):
         contents.append((document, document.read(MAX_TABLE_BYTES + 1 - size)))
@@ -38,9 +41,10 @@ def read_table(files: list[Path], reading: TableReading, expected: Collection[st
     tabular = [(document, content) for document, content in contents if _is_tabular(document, content)]
     if len(contents) > 1 and len(tabular) < len(contents) / 2:
         return _class_folders(contents, reading.encoding)
-    # Beside tables, other files are notes and licences.
     tables = [_read_one(document, content, reading, expected, lines) for document, content in tabular or contents]
-    return _stacked(tables, describe(files))
+    table = _stacked(tables, describe(files))
+    table.skipped += Counter({"file that is not a table": len(contents) - len(tables)})
+    return table
 
 
 def _is_tabular(document: Document, content: bytes) -> bool:
@@ -69,10 +73,21 @@ def _read_one(
         return _json_records(name, text)
     if suffix != ".csv" and _FASTTEXT_LABEL.search(text.lstrip().partition("\n")[0]):
         return _fasttext(name, text)
-    if lines and suffix not in TABLE_SUFFIXES:
-        first_cells = set(map(name_key, re.split('[\t;,|"]+', text.partition("\n")[0])))
-        if not (expected and first_cells >= set(map(name_key, expected))):
-            return Table.of_records(name, [{"text": line} for line in text.removesuffix("\n").split("\n")])
+    first, second, *_ = [*text.split("\n", 2), ""]
+    names = set(map(name_key, expected))
+    if lines and name_key(first.strip('"')) in names:
+        return _with_header(parse_delimited(text, name, _NO_SEPARATOR, is_certain=True), name, reading, expected)
+    if (
+        lines
+        and suffix not in TABLE_SUFFIXES
+        and not any(
+            first.count(mark) == second.count(mark)
+            and (mark == "\t" or " " not in first)
+            and names <= set(map(name_key, first.split(mark)))
+            for mark in SEPARATORS
+        )
+    ):
+        return Table.of_records(name, [{"text": line} for line in text.removesuffix("\n").split("\n")])
     grid = parse_delimited(text, name, "\t" if suffix in (".tsv", ".tab") else ",")
     return _with_header(grid, name, reading, expected)
 
@@ -89,6 +104,7 @@ def _with_header(grid: Grid, name: str, reading: TableReading, expected: Collect
     body = range(filled[0] if header is None else header + 1, len(texts) if declared == 1 else filled[-1] + 1)
     # Exports that were joined end to end repeat their header.
     kept = [index for index in body if len(names) < 2 or texts[index] != names]
+    above = sum(sum(map(bool, row)) > 1 for row in texts[: header or 0])
     width = max(declared, *(len(texts[index]) for index in filled if header is None or index >= header))
     return Table(
         name,
@@ -96,26 +112,32 @@ def _with_header(grid: Grid, name: str, reading: TableReading, expected: Collect
         [grid.rows[index] + [""] * (width - len(texts[index])) for index in kept],
         [f"line {grid.lines[index]}" for index in kept],
         declared,
-        grid.separator,
+        grid.separator.replace(_NO_SEPARATOR, ","),
         header is not None,
-        +Counter({"repeated header": len(body) - len(kept)}),
+        +Counter({"repeated header": len(body) - len(kept), "above the header": above}),
     )
 
 
 def _sheet(name: str, content: bytes, wanted: str | None) -> Grid:
     import openpyxl
 
+    damaged = InputError(f"{name} is not an Excel workbook, is damaged, or has a password. Save it again as .xlsx.")
     try:
         if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_TABLE_BYTES:
             raise InputError(f"{name} unpacks to over {MAX_TABLE_BYTES / 1e9:g} GB, the limit for a table.")
         workbook = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, OSError):
-        raise InputError(f"{name} is not an Excel workbook, or has a password. Save it again as .xlsx.") from None
+    except InputError:
+        raise
+    except _DAMAGED:
+        raise damaged from None
     sheets = {}
     for sheet in workbook.worksheets:
         sheet.reset_dimensions()  # the size that a workbook states is often wrong
         is_wanted = name_key(sheet.title) == name_key(wanted) if wanted else sheet.sheet_state == "visible"
-        rows = [list(row) for row in sheet.iter_rows(values_only=True)] if is_wanted else []
+        try:
+            rows = [list(row) for row in sheet.iter_rows(values_only=True)] if is_wanted else []
+        except _DAMAGED:
+            raise damaged from None
         if sum(any(cell is not None for cell in row) for row in rows) > 1:
             sheets[sheet.title] = rows
     if len(sheets) != 1:

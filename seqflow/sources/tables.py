@@ -22,7 +22,7 @@ def as_text(value: Any) -> str:
     """A typed cell as a person would have typed it."""
     if isinstance(value, str):
         return value
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+    if value is None or (isinstance(value, list) and not value) or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, list):
         return as_text(value[0]) if len(value) == 1 else json.dumps(value, ensure_ascii=False, default=str)

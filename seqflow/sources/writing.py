@@ -71,7 +71,7 @@ def _write_parquet(path: Path, names: list[str], rows: list[list[Any]]) -> None:
     def column(place: int) -> pa.Array:
         try:
             return pa.array([row[place] for row in rows])
-        except pa.ArrowException:  # of mixed types
+        except (pa.ArrowException, OverflowError):  # of mixed types
             return pa.array([None if row[place] is None else str(row[place]) for row in rows])
 
     pq.write_table(pa.table([column(place) for place in range(len(names))], names), path)
