@@ -40,7 +40,7 @@ class NetworkSettings(Settings):
     word_dropout: float | None = Field(None, ge=0, lt=1)
     """The share of words that training hides. By default it follows the texts' length."""
     adversarial: float | None = Field(None, ge=0, le=1)
-    """How far training moves word vectors to mislead the network, as a share of their size. 0 halves the time."""
+    """How far training moves word vectors to mislead the network, as a share of their size. 0 for long texts."""
     members: int | None = Field(None, ge=1, le=32)
     """Networks to train and average. By default up to 4 for short texts; with cross-validation, one for each fold."""
     max_length: int = Field(480, ge=4, le=10_000)

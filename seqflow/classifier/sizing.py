@@ -16,10 +16,10 @@ from seqflow.nn.training import Plan
 from seqflow.settings import Training
 from seqflow.text.vocabulary import MARKS
 
-DEFAULT_SECONDS = 200
+DEFAULT_SECONDS = 300
 MOST_WORDS = 30_000
 LONG_TEXT = 80
-"""Texts of this many tokens repeat their evidence, so they need less width and can lose more words to dropout."""
+"""Texts of this many tokens repeat their evidence, so they need less width and no adversary, and can lose more words."""
 MOST_MEMBERS = 4
 
 
@@ -46,7 +46,7 @@ def choose_sizes(data: Prepared, settings: NetworkSettings, training: Training, 
         head=settings.head,
         pooling=settings.pooling,
         dropout=settings.dropout,
-        word_dropout=(0.2 if is_long else 0.1) if settings.word_dropout is None else settings.word_dropout,
+        word_dropout=(0.25 if is_long else 0.1) if settings.word_dropout is None else settings.word_dropout,
         max_length=settings.max_length,
         start_length=settings.max_length if settings.keep == "start" else settings.max_length * 3 // 8,
         members=data.fold_count,
@@ -55,7 +55,7 @@ def choose_sizes(data: Prepared, settings: NetworkSettings, training: Training, 
 
     # More classes and fewer rows take more passes to learn.
     wanted_epochs = min(3.5 * math.sqrt(classes / 2) * (20_000 / rows) ** 0.3, 20)
-    adversarial = (0.01 if is_long else 0.03) if settings.adversarial is None else settings.adversarial
+    adversarial = (0 if is_long else 0.03) if settings.adversarial is None else settings.adversarial
     pass_seconds = rows * max(data.fold_count - 1, 1) * length * _token_seconds(shape, training, device)
     pass_seconds *= 2 if adversarial else 1
     affordable = (60 * training.minutes if training.minutes else DEFAULT_SECONDS) / pass_seconds
