@@ -13,7 +13,7 @@ from seqflow.classifier.config import ClassifierConfig
 from seqflow.errors import InputError, did_you_mean
 from seqflow.files import atomic
 from seqflow.lm.config import LanguageModelConfig
-from seqflow.settings import FlowConfig, TableReading
+from seqflow.settings import FlowConfig
 from seqflow.sources.catalogue import CATALOGUE
 from seqflow.text.config import CorpusConfig
 from seqflow.workspace import Workspace
@@ -181,7 +181,7 @@ def _with_files(job: str, settings: dict[str, Any], workspace: Folder) -> dict[s
         if settings.get("encoding", "utf-8").lower() not in ("utf-8", "utf8"):
             raise InputError(f"{key} is given in Python, so encoding cannot apply to it. Pass all the data one way.")
         # The digest names the model, so that unrelated data never competes under one name by default.
-        is_table = issubclass(CONFIGS[job], TableReading)
+        is_table = not issubclass(CONFIGS[job], CorpusConfig) or bool(settings.get("text"))
         text, name = (
             (as_json_lines(given[key]), "table-{digest}.jsonl")
             if is_table

@@ -52,6 +52,8 @@ def _path_as_text(value: Any) -> Any:
 Source = Annotated[
     str, Field(min_length=1, max_length=4000), BeforeValidator(_path_as_text), PlainSerializer(without_secrets, str)
 ]
+Name = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int) else value)]
+Names = Annotated[list[Name], BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)]
 Device = Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")]
 
 
@@ -94,16 +96,15 @@ def explain(error: ValidationError) -> str:
     return "\n".join(lines)
 
 
-class Decoding(Settings):
+class FileReading(Settings):
     encoding: str = "utf-8"
     """The files' encoding, such as cp1252, gbk or utf-16."""
-
-
-class TableReading(Decoding):
     header: Literal["auto", "yes", "no"] = "auto"
     """Whether a table's first row names its columns."""
     sheet: str | None = None
     """Which sheet of a workbook to read, if several hold data."""
+    text: Names = Field(default_factory=list)
+    """A table's column of text, or several to read together. A column is a name, or a number from 1."""
 
 
 class FlowConfig(Settings):

@@ -61,6 +61,16 @@ def test_the_result_does_not_depend_on_where_pieces_are_cut(prose, saved, tmp_pa
     assert (cut.text, cut.cleaned, cut.statistics) == (whole.text, whole.cleaned, whole.statistics)
 
 
+def test_of_a_table_only_the_column_of_text_is_read(saved, saved_table, prose, tmp_path):
+    lines = prose(30).splitlines()
+    expected = prepare(tmp_path, saved(prose(30))).text
+    assert prepare(tmp_path, saved_table(list(enumerate(lines)), header=("id", "sentence"))).text == expected
+    two = saved_table(list(zip(lines[::-1], lines, strict=True)), header=("old", "new"))
+    assert prepare(tmp_path, two, text="new").text == expected
+    with pytest.raises(InputError, match="--text"):
+        prepare(tmp_path, two)
+
+
 def test_files_are_not_glued_together(saved, tmp_path):
     assert prepare(tmp_path, [saved("one", "a"), saved("two", "b")], clean="letters").text == "one two "
 

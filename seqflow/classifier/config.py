@@ -1,21 +1,17 @@
 """The settings of a classifier, and of asking it for labels."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from seqflow.settings import Choice, Settings, TableReading, TrainConfig, are_counts
+from seqflow.settings import Choice, FileReading, Name, Settings, TrainConfig, are_counts
 
-Name = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int) else value)]
-Names = Annotated[list[Name], BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)]
 Pooling = Literal["attention-max", "attention", "last"]
 
 
-class Columns(TableReading):
-    text: Names = Field(default_factory=list)
-    """The column of text, or several to read together. A column is a name, or a number from 1."""
+class Columns(FileReading):
     label: Name | None = None
-    """The column of labels. Both are worked out when only one reading makes sense."""
+    """The column of labels. It and the text are worked out when only one reading makes sense."""
     group: Name | None = None
     """Rows with the same value in this column, such as a thread or a customer, stay on one side of the split."""
     time: Name | None = None

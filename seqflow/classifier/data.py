@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqflow.classifier.columns import label_column, text_column, texts_in
 from seqflow.classifier.config import Columns
 from seqflow.classifier.labels import (
     in_order,
@@ -21,9 +20,10 @@ from seqflow.classifier.labels import (
 from seqflow.classifier.tokens import text_hashes
 from seqflow.errors import InputError
 from seqflow.sources.table_files import read_table
-from seqflow.sources.tables import Table, as_text
+from seqflow.sources.tables import as_text
 from seqflow.sources.text import Files
 from seqflow.sources.times import time_order
+from seqflow.text.columns import label_column, text_places, texts_in
 
 FEWEST_ROWS = 10
 _SPREADSHEET_ERRORS = {"#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!"}
@@ -81,12 +81,6 @@ def read_labelled(files: list[Path], columns: Columns, like: Columns | None = No
     return Labelled(
         rows, columns.model_copy(update=chosen), table.skipped + Counter(reason[reason != ""].tolist()), mended
     )
-
-
-def text_places(table: Table, named: list[str], trained_on: list[str], taken: set[int]) -> list[int]:
-    """The columns that were named, or those of training if this table has any of them, or the one that fits."""
-    wanted = named or (trained_on if any(table.find(name) is not None for name in trained_on) else [])
-    return [table.require(name, "--text") for name in wanted] or [text_column(table, taken)]
 
 
 def clean_tables(files: Files, columns: Columns) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:

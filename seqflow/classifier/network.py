@@ -17,7 +17,7 @@ from seqflow.nn.checkpoint import load_tensors, save_tensors
 from seqflow.nn.recurrent import Bidirectional
 from seqflow.text.vocabulary import EOS, PAD, UNK
 
-_PREDICTION_BATCH_TOKENS = 8192
+_PREDICTION_BATCH_TOKENS = 32_768
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from seqflow.classifier.baseline import NgramClassifier
 from seqflow.classifier.calibration import Blend, Logits
-from seqflow.classifier.columns import texts_in
 from seqflow.classifier.config import Asking, Columns
-from seqflow.classifier.data import read_labelled, reading_notes, respelt, text_places, unknown_label_notes
+from seqflow.classifier.data import read_labelled, reading_notes, respelt, unknown_label_notes
 from seqflow.classifier.explanation import driving_words
 from seqflow.classifier.labels import label_key, quoted, stars_of
 from seqflow.classifier.memory import Memory
@@ -28,6 +27,7 @@ from seqflow.scores import Evaluation
 from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
 from seqflow.sources.headers import name_key
 from seqflow.sources.table_files import read_table
+from seqflow.text.columns import text_places, texts_in
 from seqflow.text.vocabulary import MARKS, Vocabulary
 
 _BATCH_CHARACTERS = 8_000_000

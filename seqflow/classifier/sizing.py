@@ -19,7 +19,7 @@ from seqflow.text.vocabulary import MARKS
 DEFAULT_SECONDS = 300
 MOST_WORDS = 30_000
 LONG_TEXT = 80
-"""Texts of this many tokens repeat their evidence, so they need less width and no adversary, and can lose more words."""
+"""Texts this long repeat their evidence, so they need less width and no adversary, and can lose more words."""
 MOST_MEMBERS = 4
 
 

@@ -15,7 +15,7 @@ from seqflow.errors import InputError
 from seqflow.lm.config import Generation, LanguageModelConfig
 from seqflow.progress import log
 from seqflow.report.wording import overlap_notes
-from seqflow.settings import Settings, TableReading
+from seqflow.settings import FileReading, Settings
 from seqflow.text.config import CorpusConfig
 from seqflow.workspace import Workspace
 
@@ -31,7 +31,6 @@ train = App(name="train", help="Train a model, and publish it if it beats the ch
 app.command(train)
 
 Flat = Parameter(name="*")
-Names = list[str] | None
 
 
 @Flat
@@ -101,8 +100,7 @@ def predict(
     file: Path | None = None,
     output: Path | None = None,
     device: str = "cpu",
-    reading: Annotated[TableReading, Flat] = TableReading(),
-    text: Names = None,
+    reading: Annotated[FileReading, Flat] = FileReading(),
     asking: Annotated[Asking, Parameter(name="*", group="Classifiers")] = Asking(),
     generation: Annotated[Generation, Parameter(name="*", group="Language models")] = Generation(),
     common: Common = NO_FLAGS,
@@ -121,8 +119,6 @@ def predict(
         Write the answers here: .csv, .tsv, .xlsx, .parquet, .jsonl or plain text. A table keeps its own columns.
     device
         auto, cpu, cuda, cuda:N or mps.
-    text
-        The table's columns of text, if they are not named as in training.
     """
     if file and texts:
         raise InputError("Give texts or --file, not both.")
@@ -131,7 +127,7 @@ def predict(
     predictor = api.load(model, workspace=common.workspace, device=device)
     if not (file or texts) and (generation.score or predictor.model.job != "lm"):
         raise InputError("There is nothing to answer. Give texts, or a --file of them.")
-    inputs, answers = predictor.stream(file or texts or [""], **_given(reading, asking, generation, text=text))
+    inputs, answers = predictor.stream(file or texts or [""], **_given(reading, asking, generation))
     write_answers(answers, inputs.table, output, as_json=common.json, alone=not file and len(texts) <= 1)
 
 
@@ -142,8 +138,7 @@ def evaluate(
     /,
     *,
     device: str = "auto",
-    reading: Annotated[TableReading, Flat] = TableReading(),
-    text: Names = None,
+    reading: Annotated[FileReading, Flat] = FileReading(),
     label: str | None = None,
     common: Common = NO_FLAGS,
 ) -> None:
@@ -157,14 +152,10 @@ def evaluate(
         A file, a folder, a glob, a URL, or a name from `seqflow datasets`.
     device
         auto, cpu, cuda, cuda:N or mps.
-    text
-        A table's columns of text, if they are not named as in training.
     label
-        Likewise its column of labels.
+        A table's column of labels, if it is not named as in training.
     """
-    result = api.evaluate(
-        model, data, workspace=common.workspace, device=device, **_given(reading, text=text, label=label)
-    )
+    result = api.evaluate(model, data, workspace=common.workspace, device=device, **_given(reading, label=label))
     for note in overlap_notes(result):
         log.warning(note)
     display.print_json(result) if common.json else display.print_scores(result)

@@ -14,7 +14,7 @@ from seqflow.lm.objective import NextToken
 from seqflow.lm.predictor import LanguageModel, held_out_text
 from seqflow.lm.sizing import choose_sizes
 from seqflow.scores import Evaluation
-from seqflow.settings import Choice, Decoding, Settings, Training
+from seqflow.settings import Choice, FileReading, Settings, Training
 from seqflow.text.fingerprints import fingerprints
 from seqflow.text.kneser_ney import KneserNey
 from seqflow.text.pieces import read_ids, text_pieces
@@ -27,7 +27,7 @@ SAMPLE_TEMPERATURES = (0.7, 1.0)
 class LanguageModelJob:
     options: ClassVar[type[Settings]] = Generation
     answer: ClassVar[dict[str, type]] = {"text": str}
-    reading: ClassVar[type[Settings]] = Decoding
+    reading: ClassVar[type[Settings]] = FileReading
 
     def fit_baseline(self, encoded: Path, statistics: Path) -> LanguageModel:
         tokenizer = Tokenizer.load(encoded)

@@ -19,11 +19,13 @@ from seqflow.lm.generation import Reader, generate
 from seqflow.lm.reading import Streams
 from seqflow.lm.scores import evaluation, metrics, per_token
 from seqflow.scores import Evaluation
-from seqflow.settings import Decoding
+from seqflow.settings import FileReading
 from seqflow.sources.frames import are_files, batches_of, checked_text, texts_of
-from seqflow.sources.text import describe, read_lines
+from seqflow.sources.table_files import TABLE_SUFFIXES
+from seqflow.sources.text import Document, describe, documents, lines_of
 from seqflow.text.arpa import write_arpa
 from seqflow.text.cleaning import Tally, clean
+from seqflow.text.columns import column_of_texts
 from seqflow.text.config import Reading
 from seqflow.text.corpus import cleaned_pieces
 from seqflow.text.fingerprints import Fingerprints, unseen_part
@@ -77,12 +79,12 @@ class LanguageModel:
                 **{name: float(scores[name]) if scores else None for name in ("perplexity", "bits_per_character")},
             }
 
-    def inputs(self, data: Any, reading: Decoding) -> Inputs:
-        if are_files(data):
-            return Inputs(line for path in data for line in read_lines(path, reading.encoding))
-        return Inputs(texts_of(data))
+    def inputs(self, data: Any, reading: FileReading) -> Inputs:
+        if not are_files(data):
+            return Inputs(texts_of(data))
+        return Inputs(text for document in documents(data) for text in _texts_of(document, reading))
 
-    def read(self, files: list[Path], reading: Decoding) -> str:
+    def read(self, files: list[Path], reading: FileReading) -> str:
         as_trained = Reading(**reading.model_dump(), **self.tokenizer.cleaning.model_dump())
         return held_out_text(cleaned_pieces(files, as_trained, Tally()), describe(files))
 
@@ -117,6 +119,11 @@ class LanguageModel:
         parts = read_json(folder / "members.json")
         seen = pq.ParquetFile(folder / "seen.parquet").read()["hash"].to_numpy()
         return cls(Tokenizer.load(folder), Ensemble.load(folder, parts["members"], device), parts["uses"], seen)
+
+
+def _texts_of(document: Document, reading: FileReading) -> Iterable[str]:
+    is_table = document.suffix in TABLE_SUFFIXES
+    return column_of_texts(document, reading) if is_table else lines_of(document, reading.encoding)
 
 
 def export_arpa(model: object, path: Path) -> None:

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from seqflow.errors import InputError
-from seqflow.settings import TableReading
+from seqflow.settings import FileReading
 from seqflow.sources.delimited import SEPARATORS, Grid, parse_delimited
 from seqflow.sources.headers import find_header, name_key
 from seqflow.sources.tables import Table, as_text, limit_columns
@@ -29,13 +29,23 @@ _NO_SEPARATOR = "\x1f"
 _SPLIT_FOLDERS = {"train", "test", "valid", "val", "dev"}
 
 
-def read_table(files: list[Path], reading: TableReading, expected: Collection[str] = (), lines: bool = False) -> Table:
+def read_document(document: Document, reading: FileReading) -> Table:
+    """One file as a table, which need have only one column."""
+    return _read_one(document, _within_limit(document, MAX_TABLE_BYTES), reading, reading.text, lines=True)
+
+
+def _within_limit(document: Document, room: int) -> bytes:
+    if len(content := document.read(room + 1)) > room:
+        raise InputError(f"With {document.name}, the table is over its limit of {MAX_TABLE_BYTES / 1e9:g} GB.")
+    return content
+
+
+def read_table(files: list[Path], reading: FileReading, expected: Collection[str] = (), lines: bool = False) -> Table:
     """`expected` names help to find the header. With `lines`, a file need have only one column, or be plain lines."""
     contents, size = [], 0
     for document in documents(files):
-        contents.append((document, document.read(MAX_TABLE_BYTES + 1 - size)))
-        if (size := size + len(contents[-1][1])) > MAX_TABLE_BYTES:
-            raise InputError(f"{describe(files)} is over {MAX_TABLE_BYTES / 1e9:g} GB, the limit for a table.")
+        contents.append((document, _within_limit(document, MAX_TABLE_BYTES - size)))
+        size += len(contents[-1][1])
     if not any(content.strip() for _, content in contents):
         raise InputError(f"{describe(files)} is empty. Give a file that holds some rows.")
     tabular = [(document, content) for document, content in contents if _is_tabular(document, content)]
@@ -56,7 +66,7 @@ def _decoded(document: Document, content: bytes, encoding: str) -> str:
 
 
 def _read_one(
-    document: Document, content: bytes, reading: TableReading, expected: Collection[str], lines: bool
+    document: Document, content: bytes, reading: FileReading, expected: Collection[str], lines: bool
 ) -> Table:
     name, suffix = document.name, document.suffix
     if suffix in (".xls", ".ods"):
@@ -92,7 +102,7 @@ def _read_one(
     return _with_header(grid, name, reading, expected)
 
 
-def _with_header(grid: Grid, name: str, reading: TableReading, expected: Collection[str]) -> Table:
+def _with_header(grid: Grid, name: str, reading: FileReading, expected: Collection[str]) -> Table:
     limit_columns(name, max(map(len, grid.rows), default=0))
     texts = [[as_text(cell) for cell in row] for row in grid.rows]
     filled = [index for index, row in enumerate(texts) if any(cell.strip() for cell in row)]

@@ -116,15 +116,18 @@ def _last_break(text: str) -> int:
     return text.rfind("\n", 0, end) + 1 or text.rfind(" ", 0, end) + 1 or len(text)
 
 
+def lines_of(document: Document, encoding: str) -> Iterator[str]:
+    """Every line, blank ones too. Only a line end ends a line: U+0085 and U+2028 do not."""
+    unfinished = ""
+    for piece in pieces(document, encoding):
+        *lines, unfinished = (unfinished + piece).split("\n")
+        yield from lines
+    if unfinished:
+        yield unfinished
+
+
 def read_lines(path: Path, encoding: str) -> Iterator[str]:
-    """Every line of a file, blank ones too. Only a line end ends a line: U+0085 and U+2028 do not."""
-    for document in documents([path]):
-        unfinished = ""
-        for piece in pieces(document, encoding):
-            *lines, unfinished = (unfinished + piece).split("\n")
-            yield from lines
-        if unfinished:
-            yield unfinished
+    return (line for document in documents([path]) for line in lines_of(document, encoding))
 
 
 def describe(files: list[Path]) -> str:

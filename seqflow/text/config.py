@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from seqflow.settings import Decoding, FlowConfig, Settings
+from seqflow.settings import FileReading, FlowConfig, Settings
 
 TokenKind = Literal["word", "char", "whitespace", "bpe"]
 MAX_ORDER = 6
@@ -17,7 +17,7 @@ class Cleaning(Settings):
     """Each line is a sentence of its own: it gets an end mark, and no n-gram runs across it."""
 
 
-class Reading(Cleaning, Decoding):
+class Reading(Cleaning, FileReading):
     max_tokens: int | None = Field(None, ge=1)
     """Use only the first so many tokens of DATA."""
 

@@ -9,8 +9,10 @@ from typing import Any
 import pyarrow as pa
 
 from seqflow.errors import InputError
+from seqflow.sources.table_files import TABLE_SUFFIXES
 from seqflow.sources.text import PIECE_CHARACTERS, Document, Files, describe, documents, pieces
 from seqflow.text.cleaning import Tally, clean, keep_boilerplate_whole
+from seqflow.text.columns import column_of_texts
 from seqflow.text.config import Cleaning, Reading, Tokenizing, TokenKind
 from seqflow.text.pieces import append, count_segments, map_pieces, table_writer, text_pieces, write_text
 from seqflow.text.segmentation import segment, spans
@@ -40,6 +42,9 @@ def cleaned_pieces(files: list[Path], reading: Reading, tally: Tally) -> Iterato
 
 
 def _raw_pieces(document: Document, reading: Reading) -> Iterator[str]:
+    if document.suffix in TABLE_SUFFIXES:
+        yield from (text.replace("\r\n", "\n") + "\n" for text in column_of_texts(document, reading))
+        return
     unfinished = ""
     for piece in keep_boilerplate_whole(pieces(document, reading.encoding)):
         if unfinished:

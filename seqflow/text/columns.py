@@ -1,4 +1,4 @@
-"""Which columns hold the text and the label."""
+"""Which columns of a table hold the text and the label."""
 
 import re
 import shlex
@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from seqflow.errors import InputError
+from seqflow.settings import FileReading
 from seqflow.sources.headers import is_number_or_date, name_key
+from seqflow.sources.table_files import read_document
 from seqflow.sources.tables import Table, as_text
+from seqflow.sources.text import Document
 from seqflow.text.segmentation import spans
 
 _SAMPLE_ROWS = 2000
@@ -114,3 +117,17 @@ def texts_in(table: Table, places: list[int]) -> tuple[list[str], int]:
                 )
         spills = {}
     return ["\n".join(filter(None, cells)) for cells in zip(*columns.values(), strict=True)], len(spills)
+
+
+def text_places(table: Table, named: list[str], trained_on: list[str], taken: set[int]) -> list[int]:
+    """The columns that were named, or those of training if this table has any of them, or the one that fits."""
+    wanted = named or (trained_on if any(table.find(name) is not None for name in trained_on) else [])
+    return [table.require(name, "--text") for name in wanted] or [text_column(table, taken)]
+
+
+def column_of_texts(document: Document, reading: FileReading) -> list[str]:
+    """A table's texts, for a job that has no use for its other columns."""
+    table = read_document(document, reading)
+    if not table.rows:
+        return []
+    return texts_in(table, text_places(table, reading.text, [], set()))[0]
