@@ -129,7 +129,7 @@ def reading_notes(table: Labelled, whose: str = "") -> list[str]:
     notes = []
     if left_out := {reason: count for reason, count in table.dropped.items() if reason != "blank row"}:
         reasons = ", ".join(f"{reason}: {count:,}" for reason, count in left_out.items())
-        notes.append(f"{sum(left_out.values()):,} were left out{whose} ({reasons}).")
+        notes.append(f"Rows or files{whose} that were left out: {sum(left_out.values()):,} ({reasons}).")
     if table.mended:
         notes.append(f"In {table.mended:,} rows{whose}, the text ran on into unnamed columns, and was joined again.")
     return notes
