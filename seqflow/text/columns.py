@@ -63,7 +63,7 @@ def text_column(table: Table, taken: set[int]) -> int:
         return candidates[0].place
     if len(table.names) == 1 and not taken:
         return 0
-    raise _undecided(table, candidates, "text", "Choose one or more with --text", together=True)
+    raise _undecided(table, candidates, "text")
 
 
 def label_column(table: Table, taken: set[int]) -> int:
@@ -74,10 +74,12 @@ def label_column(table: Table, taken: set[int]) -> int:
     candidates = named or repeating or (free if len(free) == 1 else [])
     if len(candidates) == 1:
         return candidates[0].place
-    raise _undecided(table, candidates, "label", "Choose one with --label", together=False)
+    raise _undecided(table, candidates, "label")
 
 
-def _undecided(table: Table, candidates: list[_Profile], role: str, advice: str, together: bool) -> InputError:
+def _undecided(table: Table, candidates: list[_Profile], role: str) -> InputError:
+    together = role == "text"
+    advice = f"Choose {'one or more' if together else 'one'} with --{role}"
     titles = [table.titles[profile.place] for profile in candidates]
     if not titles:
         return InputError(f"No column of {table.source} looks like the {role}. {table.listing()}\n{advice}.")

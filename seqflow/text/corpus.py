@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from seqflow.errors import InputError
+from seqflow.sources.frames import batches_of
 from seqflow.sources.table_files import TABLE_SUFFIXES
 from seqflow.sources.text import PIECE_CHARACTERS, Document, Files, describe, documents, pieces
 from seqflow.text.cleaning import Tally, clean, keep_boilerplate_whole
@@ -64,17 +65,13 @@ def _raw_pieces(document: Document, reading: Reading) -> Iterator[str]:
 
 def _gathered(raw: Iterable[str], name: str) -> Iterator[str]:
     """Join small documents into pieces, since each piece has a fixed cost."""
-    held: list[str] = []
-    size, has_text = 0, False
-    for text in raw:
-        held.append(text)
-        size, has_text = size + len(text), has_text or bool(text.strip())
-        if size >= PIECE_CHARACTERS // 2:
-            yield "".join(held)
-            held, size = [], 0
+    has_text = False
+    for batch in batches_of(raw, PIECE_CHARACTERS // 2):
+        piece = "".join(batch)
+        has_text = has_text or bool(piece.strip())
+        yield piece
     if not has_text:
         raise InputError(f"{name} is empty. Give a file that holds some text.")
-    yield "".join(held)
 
 
 def opening(files: list[Path], reading: Reading) -> str:
