@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from seqflow.classifier.config import ClassifierConfig
 from seqflow.errors import InputError, did_you_mean
 from seqflow.files import atomic
+from seqflow.forecaster.config import ForecasterConfig
 from seqflow.lm.config import LanguageModelConfig
 from seqflow.settings import FlowConfig
 from seqflow.sources.catalogue import CATALOGUE
@@ -41,11 +42,13 @@ CONFIGS: dict[str, type[FlowConfig]] = {
     "stats": CorpusConfig,
     "lm": LanguageModelConfig,
     "classifier": ClassifierConfig,
+    "forecaster": ForecasterConfig,
 }
 _FLOWS = {
     "stats": ("corpus", "count_corpus"),
     "lm": ("language_model", "train_language_model"),
     "classifier": ("classifier", "train_classifier"),
+    "forecaster": ("forecaster", "train_forecaster"),
 }
 
 
@@ -175,19 +178,20 @@ def _with_files(job: str, settings: dict[str, Any], workspace: Folder) -> dict[s
     given = {key: settings[key] for key in ("data", "valid", "test") if settings.get(key) is not None}
     paths = {key: str(data) for key, data in given.items() if isinstance(data, str | os.PathLike)}
     for key in given.keys() - paths.keys():
-        from seqflow.sources.frames import as_json_lines, as_lines
+        from seqflow.sources.frames import as_json_lines, as_lines, as_parquet
         from seqflow.sources.locate import keep_text
 
         if settings.get("encoding", "utf-8").lower() not in ("utf-8", "utf8"):
             raise InputError(f"{key} is given in Python, so encoding cannot apply to it. Pass all the data one way.")
         # The digest names the model, so that unrelated data never competes under one name by default.
-        is_table = not issubclass(CONFIGS[job], CorpusConfig) or bool(settings.get("text"))
-        text, name = (
-            (as_json_lines(given[key]), "table-{digest}.jsonl")
-            if is_table
-            else (as_lines(given[key]), "texts-{digest}.txt")
-        )
-        paths[key] = str(keep_text(text, name, Workspace.at(workspace)))
+        content: str | bytes
+        if job == "forecaster":
+            content, name = as_parquet(given[key]), "series-{digest}.parquet"
+        elif issubclass(CONFIGS[job], CorpusConfig) and not settings.get("text"):
+            content, name = as_lines(given[key]), "texts-{digest}.txt"
+        else:
+            content, name = as_json_lines(given[key]), "table-{digest}.jsonl"
+        paths[key] = str(keep_text(content, name, Workspace.at(workspace)))
     return settings | paths
 
 

@@ -5,8 +5,9 @@ looks inside.
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import torch
 
@@ -20,6 +21,21 @@ class Inputs(NamedTuple):
     values: Iterable[Any]
     table: Table | None = None
     """The table that they came from, a row each, so that answers can be added to it."""
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """Where a model came from. One that has learnt all its data cannot be scored on it again, so this competes."""
+
+    recipe: dict[str, Any]
+    """The settings that would make it again."""
+    data: str
+    split: str
+    """Digests, both."""
+    newest: int
+    """The number of its last time."""
+    costs: dict[str, float]
+    """By metric, on validation data, from before it learnt that."""
 
 
 class Model(Protocol):
@@ -60,6 +76,8 @@ class Job(Protocol):
     """The fields that every answer has."""
     reading: ClassVar[type[Settings]]
     """What its models can be told about the files that they read."""
+    example: ClassVar[Any]
+    """An input that any of its models answers."""
 
     def fit_baseline(self, encoded: Path, statistics: Path) -> Model: ...
 
@@ -77,3 +95,14 @@ class Job(Protocol):
         """What the report shows of the model at work."""
 
     def load(self, folder: Path, device: torch.device) -> Model: ...
+
+
+@runtime_checkable
+class Refits(Protocol):
+    """A job whose published model goes on to learn the data that it was validated and tested on."""
+
+    def refit(self, objective: Any, epochs: float) -> Objective:
+        """What to train next, given the trained objective and the passes that its kept weights had made."""
+
+    def published(self, model: Any) -> Model:
+        """The model less what only scoring it needed."""

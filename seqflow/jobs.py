@@ -11,9 +11,10 @@ from seqflow.contract import Job, Model
 from seqflow.devices import keep_freed_memory
 from seqflow.errors import InputError
 from seqflow.files import read_json, write_json
+from seqflow.forecaster.job import ForecasterJob
 from seqflow.lm.job import LanguageModelJob
 
-JOBS: dict[str, Job] = {"lm": LanguageModelJob(), "classifier": ClassifierJob()}
+JOBS: dict[str, Job] = {"lm": LanguageModelJob(), "classifier": ClassifierJob(), "forecaster": ForecasterJob()}
 
 FORMAT = 1
 """Raised whenever a change means that an earlier release could misread a model folder."""

@@ -2,6 +2,7 @@
 
 from seqflow.classifier.config import ClassifierConfig, Columns
 from seqflow.errors import InputError
+from seqflow.forecaster.config import ForecasterConfig, SeriesReading
 from seqflow.lm.config import LanguageModelConfig
 from seqflow.lm.data import settle
 from seqflow.settings import FlowConfig, TrainConfig
@@ -22,7 +23,10 @@ def check(config: FlowConfig, workspace: Workspace) -> None:
     sources = {split: source for split, source in config.sources.items() if at_hand(source)}
     files = locate(sources, workspace, config.official_splits and "train" in sources)
     _check_text(config, files, is_complete=sources == config.sources)
-    if isinstance(config, ClassifierConfig) and sources == config.sources:
+    if (
+        sources == config.sources
+        and sum(path.stat().st_size for paths in files.values() for path in paths) <= QUICKLY_READ_BYTES
+    ):
         _check_tables(with_known_columns(config), files)
     if isinstance(config, TrainConfig):
         for name in {config.device_for("train"), config.device_for("evaluate")} - {"auto", "cpu"}:
@@ -39,8 +43,12 @@ def _check_text(config: FlowConfig, files: Files, is_complete: bool) -> None:
         settle(config, files)
 
 
-def _check_tables(config: ClassifierConfig, files: Files) -> None:
-    if sum(path.stat().st_size for paths in files.values() for path in paths) <= QUICKLY_READ_BYTES:
+def _check_tables(config: FlowConfig, files: Files) -> None:
+    if isinstance(config, ForecasterConfig):
+        from seqflow.forecaster.prepared import clean_series, split_series
+
+        split_series(*clean_series(files, config.part(SeriesReading))[:2], config.horizon, config.split)
+    if isinstance(config, ClassifierConfig):
         from seqflow.classifier.data import clean_tables  # these bring pandas
         from seqflow.classifier.splitting import split_examples
 

@@ -48,10 +48,13 @@ class Evaluation:
             "test_size": self.size,
         }
 
-    def lead_interval(self, metric: str) -> list[float] | None:
-        """By how much the model is better than the baseline."""
-        difference = self._resampled("baseline")[metric] - self._resampled("model")[metric]
-        return self._interval(self._sign(metric) * difference)
+    def lead_interval(self, metric: str, rival: str = "baseline") -> list[float] | None:
+        """By how much the model is better. Resampling few blocks understates chance, so it is widened as by Student's t."""
+        from scipy.special import stdtrit
+
+        difference = self._sign(metric) * (self._resampled(rival)[metric] - self._resampled("model")[metric])
+        widening = stdtrit(self.blocks - 1, 0.975) / 1.96 * np.sqrt(self.blocks / max(self.blocks - 1, 1))
+        return self._interval(difference.mean() + widening * (difference - difference.mean()))
 
     @property
     def blocks(self) -> int:
@@ -74,18 +77,21 @@ def _defined(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def verdict(evaluation: Evaluation, metric: str, uses: str, asked_for: bool) -> str:
+def verdict(evaluation: Evaluation, metric: str, uses: str, asked_for: bool, rival: str = "the baseline") -> str:
     """Model against baseline in plain words. `asked_for` is whether --use made the choice."""
     model, baseline = (abs(evaluation.cost(metric, member)) for member in ("model", "baseline"))
     words = metric.replace("_", " ")
     if uses == "baseline":
         why = "as asked" if asked_for else "since the network did not improve on it on validation data"
-        return f"The baseline is the model, {why}. It scores {model:.4g} {words} on test data."
+        return f"{rival.capitalize()} is the model, {why}. It scores {model:.4g} {words} on test data."
     subject = "The model, a blend of network and baseline," if uses == "blend" else "The network"
     figures = f"{model:.4g} {words} against {baseline:.4g} on test data"
-    low, high = evaluation.lead_interval(metric) or (0, 0)
+    if not (lead := evaluation.lead_interval(metric)):
+        return f"{subject} cannot be told from {rival} on so little data: {figures}."
+    low, high = lead
     if low > 0:
-        return f"{subject} beats the baseline by {abs(1 - model / baseline):.1%}: {figures}."
+        margin = f" by {abs(1 - model / baseline):.1%}" if baseline else ""
+        return f"{subject} beats {rival}{margin}: {figures}."
     if high < 0:
-        return f"{subject} does worse than the baseline: {figures}."
-    return f"{subject} is level with the baseline, within what chance could explain: {figures}."
+        return f"{subject} does worse than {rival}: {figures}."
+    return f"{subject} is level with {rival}, within what chance could explain: {figures}."

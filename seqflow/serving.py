@@ -54,7 +54,7 @@ def save_mlflow_model(model: Path, target: Path, run_id: str, model_id: str) -> 
             mlflow_model=MlflowModel(run_id=run_id, model_id=model_id),
             # With an input schema, MLflow would silently take a table's first column, whatever it held.
             signature=ModelSignature(outputs=Schema([*outputs]), params=ParamSchema(parameters)),
-            input_example=["The"],
+            input_example=job.example,
             # Inferred requirements take seconds, and name builds such as torch==2.13.0+cpu that PyPI lacks.
             pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in _REQUIREMENTS],
         )

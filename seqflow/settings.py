@@ -96,13 +96,16 @@ def explain(error: ValidationError) -> str:
     return "\n".join(lines)
 
 
-class FileReading(Settings):
+class TableReading(Settings):
     encoding: str = "utf-8"
     """The files' encoding, such as cp1252, gbk or utf-16."""
     header: Literal["auto", "yes", "no"] = "auto"
     """Whether a table's first row names its columns."""
     sheet: str | None = None
     """Which sheet of a workbook to read, if several hold data."""
+
+
+class FileReading(TableReading):
     text: Names = Field(default_factory=list)
     """A table's column of text, or several to read together. A column is a name, or a number from 1."""
 

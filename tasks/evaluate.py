@@ -2,6 +2,7 @@
 
 import torch
 
+from seqflow.contract import Refits
 from seqflow.devices import choose_device
 from seqflow.jobs import JOBS, load_model, save_model
 from seqflow.predictor import assess
@@ -18,7 +19,8 @@ def evaluate_models(
     device = choose_device(config.device_for("evaluate") if network else "cpu")
     evaluated = evaluate(config.job, examples, baseline, network, choice, str(device))
     facts = evaluated.facts
-    current_run().log(facts=facts["scores"], tags={"uses": facts["uses"], "mlflow.note.content": facts["verdict"]})
+    if not (run := current_run()).is_aside:
+        run.log(facts=facts["scores"], tags={"uses": facts["uses"], "mlflow.note.content": facts["verdict"]})
     return evaluated
 
 
@@ -35,7 +37,7 @@ def evaluate(
     where = torch.device(device)
     trained = load_model(network.model, where) if network else None
     model = JOBS[job].combine(load_model(baseline.model, where), trained, examples.folder, choice)
-    save_model(model, out.model)
+    save_model(own.published(model) if isinstance(own := JOBS[job], Refits) else model, out.model)
     test = JOBS[job].held_out(examples.folder, "test")
     evaluation = model.evaluate(test)
     return {

@@ -1,5 +1,7 @@
 """The publish stage, for every job: register the model, and move the champion alias if it has earned it."""
 
+from contextlib import suppress
+
 import torch
 from filelock import FileLock
 from mlflow.entities.model_registry import ModelVersion
@@ -9,7 +11,7 @@ from seqflow.devices import choose_device
 from seqflow.errors import InputError
 from seqflow.files import folder_digest
 from seqflow.jobs import JOBS, load_model
-from seqflow.promotion import Decision, contest
+from seqflow.promotion import Decision, contest, outdated_recipe
 from seqflow.registry import CHAMPION, Registry
 from seqflow.settings import TrainConfig
 from seqflow.tasks.stage import Facts, Output, stage_task, visiting
@@ -20,6 +22,19 @@ def publish_model(config: TrainConfig, evaluated: Output, examples: Output) -> F
     """A contest with the champion is an evaluation, so it runs on that stage's device."""
     device = choose_device(config.device_for("evaluate"))
     return publish(config.title, evaluated, examples, config.metric, str(device))
+
+
+def stale_recipe(config: TrainConfig, evaluated: Output) -> Facts | None:
+    """The champion's settings, if it is of a job that goes stale and they have yet to meet this run's data."""
+    registry, cpu = current_run().registry, torch.device("cpu")
+    champion, digest = registry.champion(config.title), folder_digest(evaluated.model)
+    if not champion or any(found.tags.get("digest") == digest for found in registry.versions(config.title)):
+        return None
+    with suppress(InputError):  # a champion that does not open is reported by the contest
+        return outdated_recipe(
+            load_model(evaluated.model, cpu), load_model(registry.folder_of(champion), cpu), config.metric
+        )
+    return None
 
 
 @stage_task

@@ -145,7 +145,8 @@ def stage(work: Callable[Concatenate[Draft, Arguments], Facts]) -> Callable[Argu
                         facts = work(Draft(draft, checkpoint), *args, **kwargs)
                         write_json(draft / FACTS_FILE, facts)
                         write_json(draft / _LISTING_FILE, _listing(draft))
-                checkpoint.unlink(missing_ok=True)
+                for used in workspace.checkpoints.glob(f"{folder.name}.*"):
+                    used.unlink()
             output = _record(visit.run, Output(name, folder, key))
         return visit.returning(output)
 

@@ -29,6 +29,8 @@ class Run:
     experiment_id: str
     id: str
     stages: list[dict[str, Any]] = field(default_factory=list)
+    is_aside: bool = False
+    """Whether the stages now running are for another model than this run's own."""
 
     def log(
         self,
@@ -82,6 +84,14 @@ class Run:
             "data": data,
             "stages": self.stages,
         }
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        self.is_aside = True
+        try:
+            yield
+        finally:
+            self.is_aside = False
 
     @contextmanager
     def child(self, name: str) -> Iterator["Run"]:
@@ -139,6 +149,8 @@ def _opened(
 def _numbers(facts: Mapping[str, Any], prefix: str = "", step: int = 0) -> Iterator[tuple[str, float, int]]:
     """Nested names join with "_". A list of records that have a `step` is a curve, and one of numbers is numbered."""
     for key, value in facts.items():
+        if key in ("details", "layout"):  # the report's, and a reader's
+            continue
         name = prefix + key.replace(" ", "_")
         if isinstance(value, int | float):
             yield name, float(value), step

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 import torch
 
+from seqflow.contract import Refits
 from seqflow.devices import choose_device, fast_precision
 from seqflow.jobs import JOBS, save_model
 from seqflow.nn.training import Trainer
@@ -26,12 +27,17 @@ def train(out: Draft, job: str, encoded: Output, network: Settings, training: Tr
     torch.manual_seed(training.seed)
     objective = JOBS[job].objective(encoded.folder, network, training, torch.device(device))
     record = asdict(Trainer(objective, training, out.checkpoint).fit())
+    plan = objective.plan
+    if isinstance(own := JOBS[job], Refits):
+        objective = own.refit(objective, record["checks"][record["best_check"]]["epoch"])
+        again = training.model_copy(update={"schedule": "decay"})
+        record["seconds"] += Trainer(objective, again, out.checkpoint.with_suffix(".refit")).fit().seconds
     model, facts = JOBS[job].trained_model(encoded.folder, objective)
     save_model(model, out.model)
     return {
         **facts,
-        "learning_rate": objective.plan.learning_rate,
-        "weight_decay": objective.plan.weight_decay,
+        "learning_rate": plan.learning_rate,
+        "weight_decay": plan.weight_decay,
         **{name: record[name] for name in ("steps", "seconds", "stopped_early", "best_check", "checks")},
         "epochs": record["checks"][-1]["epoch"],
         "parameters": sum(weight.numel() for weight in objective.network.parameters()),

@@ -268,16 +268,16 @@ def test_the_sms_collection_needs_only_its_encoding(shared):
     ],
 )
 def test_times_are_ordered_however_they_are_spelt(cells):
-    first, second, third = time_order(cells, ["line 1"] * 3, "when", None)
+    first, second, third = time_order(cells, ["line 1"] * 3, "when", "auto")
     assert first < second < third
 
 
 def test_day_and_month_are_never_guessed():
     with pytest.raises(InputError, match="--dates"):
-        time_order(["01/02/2024", "02/01/2024"], ["line 2", "line 3"], "when", None)
+        time_order(["01/02/2024", "02/01/2024"], ["line 2", "line 3"], "when", "auto")
     for odd in ("02/14/2024", "soon"):
         with pytest.raises(InputError, match=f"{odd}.*line 3"):
-            time_order(["13/02/2024", odd], ["line 2", "line 3"], "when", None)
+            time_order(["13/02/2024", odd], ["line 2", "line 3"], "when", "auto")
 
 
 def test_text_stays_text_in_a_spreadsheet(tmp_path):

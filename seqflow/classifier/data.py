@@ -67,10 +67,9 @@ def read_labelled(files: list[Path], columns: Columns, like: Columns | None = No
     if "group" in others:
         rows["group"] = [label_key(cell) for cell in table.column(others["group"])]
     if "time" in others:
-        day_first = None if columns.dates == "auto" else columns.dates == "day-first"
         # A footer or a stray remark has no label, and its "time" must not stop the rest from being read.
         cells = [cell if own else "" for cell, own in zip(table.column(others["time"]), rows["label"], strict=True)]
-        rows["time"] = time_order(cells, table.places, table.titles[others["time"]], day_first)
+        rows["time"] = time_order(cells, table.places, table.titles[others["time"]], columns.dates)
         reasons["empty time"] = rows["time"].isna()
     reason = np.select([np.asarray(applies) for applies in reasons.values()], list(reasons), "")
     rows = rows[reason == ""].reset_index(drop=True)

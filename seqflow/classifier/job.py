@@ -29,6 +29,7 @@ class ClassifierJob:
     options: ClassVar[type[Settings]] = Asking
     answer: ClassVar[dict[str, type]] = {"label": str, "confidence": float}
     reading: ClassVar[type[Settings]] = Columns
+    example: ClassVar[Any] = ["The"]
 
     def fit_baseline(self, encoded: Path, statistics: Path) -> Classifier:
         data = Prepared.load(encoded)

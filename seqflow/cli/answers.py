@@ -45,7 +45,8 @@ def _write_lines(answers: Answers, file: TextIO, as_json: bool, alone: bool) -> 
             line = json.dumps(answer, allow_nan=False)
         else:
             line = "\t".join(
-                value if isinstance(value, str) else f"{name}={_shown(value)}" for name, value in answer.items()
+                str(value) if isinstance(value, str) or name == "time" else f"{name}={_shown(value)}"
+                for name, value in answer.items()
             )
         print(line if alone else line.replace("\n", "\\n"), file=file)
 

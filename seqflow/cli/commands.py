@@ -12,6 +12,7 @@ from seqflow.classifier.config import Asking, ClassifierConfig
 from seqflow.cli import display
 from seqflow.cli.answers import check_output, write_answers
 from seqflow.errors import InputError
+from seqflow.forecaster.config import ForecasterConfig, Forecasting, SeriesColumns
 from seqflow.lm.config import Generation, LanguageModelConfig
 from seqflow.progress import log
 from seqflow.report.wording import overlap_notes
@@ -80,6 +81,12 @@ def classifier(config: Annotated[ClassifierConfig, Flat], *, common: Common = NO
     _show_run(api.start(config, _prefect_home(common)), common)
 
 
+@train.command
+def forecaster(config: Annotated[ForecasterConfig, Flat], *, common: Common = NO_FLAGS) -> None:
+    """A forecaster from a table of times and values: baselines, an LSTM, their blend, and intervals."""
+    _show_run(api.start(config, _prefect_home(common)), common)
+
+
 @app.command
 def run(job_file: Path, /, *, common: Common = NO_FLAGS) -> None:
     """Run the job that a YAML file describes."""
@@ -103,16 +110,18 @@ def predict(
     reading: Annotated[FileReading, Flat] = FileReading(),
     asking: Annotated[Asking, Parameter(name="*", group="Classifiers")] = Asking(),
     generation: Annotated[Generation, Parameter(name="*", group="Language models")] = Generation(),
+    forecasting: Annotated[Forecasting, Parameter(name="*", group="Forecasters")] = Forecasting(),
+    series: Annotated[SeriesColumns, Parameter(name="*", group="Forecasters")] = SeriesColumns(),
     common: Common = NO_FLAGS,
 ) -> None:
-    """Label each text, or continue it, or score it.
+    """Label, continue or score each text, or forecast series.
 
     Parameters
     ----------
     model
         A name (its champion), name:3, or a model folder.
     texts
-        What to answer. With none, a language model starts from nothing.
+        What to answer. With none, a language model starts from nothing. For a forecaster, names of series.
     file
         Take the texts from this file: a table, or a text a line.
     output
@@ -125,9 +134,11 @@ def predict(
     if output:
         check_output(output, file)
     predictor = api.load(model, workspace=common.workspace, device=device)
-    if not (file or texts) and (generation.score or predictor.model.job != "lm"):
+    if not (file or texts) and (generation.score or predictor.model.job not in ("lm", "forecaster")):
         raise InputError("There is nothing to answer. Give texts, or a --file of them.")
-    inputs, answers = predictor.stream(file or texts or [""], **_given(reading, asking, generation))
+    inputs, answers = predictor.stream(
+        file or texts or [""], **_given(reading, asking, generation, forecasting, series)
+    )
     write_answers(answers, inputs.table, output, as_json=common.json, alone=not file and len(texts) <= 1)
 
 
@@ -140,6 +151,7 @@ def evaluate(
     device: str = "auto",
     reading: Annotated[FileReading, Flat] = FileReading(),
     label: str | None = None,
+    series: Annotated[SeriesColumns, Parameter(name="*", group="Forecasters")] = SeriesColumns(),
     common: Common = NO_FLAGS,
 ) -> None:
     """Score a model, its network and its baseline on data of your choice.
@@ -155,7 +167,9 @@ def evaluate(
     label
         A table's column of labels, if it is not named as in training.
     """
-    result = api.evaluate(model, data, workspace=common.workspace, device=device, **_given(reading, label=label))
+    result = api.evaluate(
+        model, data, workspace=common.workspace, device=device, **_given(reading, series, label=label)
+    )
     for note in overlap_notes(result):
         log.warning(note)
     display.print_json(result) if common.json else display.print_scores(result)

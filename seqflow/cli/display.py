@@ -50,6 +50,8 @@ def _print_training(result: dict[str, Any], workspace: Path | None) -> None:
             ["evaluate", model, "other-text.txt"],
             ["train", "lm", "your-text.txt"],
         ]
+    elif "frequency" in result["data"]:
+        steps = [["predict", model], ["predict", model, "--file", "newer.csv", "--output", "forecast.csv"]]
     else:
         steps = [
             ["predict", model, "a text of your own", "--explain"],

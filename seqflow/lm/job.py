@@ -28,6 +28,7 @@ class LanguageModelJob:
     options: ClassVar[type[Settings]] = Generation
     answer: ClassVar[dict[str, type]] = {"text": str}
     reading: ClassVar[type[Settings]] = FileReading
+    example: ClassVar[Any] = ["The"]
 
     def fit_baseline(self, encoded: Path, statistics: Path) -> LanguageModel:
         tokenizer = Tokenizer.load(encoded)

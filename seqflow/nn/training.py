@@ -49,7 +49,9 @@ class Plan:
     learning_rate: float
     weight_decay: float
     checks: int = 12
-    """How many times to validate."""
+    """How many times to validate. With none, the last weights are kept."""
+    time_share: float = 1.0
+    """The part of a time limit that this schedule may take, where a refit shares it."""
 
 
 class Objective(Protocol):
@@ -133,14 +135,14 @@ class Trainer:
                 epochs = record.epoch + record.batch / len(batches)
                 done = self._done(epochs)
                 check_is_due = self._check_is_due(done)
-                if check_is_due or len(self.losses) == STEPS_BETWEEN_LOOKS:
+                if check_is_due or done >= 1 or len(self.losses) == STEPS_BETWEEN_LOOKS:
                     self._look()
                     show(done, f"loss {record.recent_losses[-1]:.3f}, {self._time_left(done)} left")
                     if check_is_due:
                         self._check(epochs, done)
                     if done < 1 and (check_is_due or time.perf_counter() - self.saved > CHECKPOINT_SECONDS):
                         self._save()
-        self.network.load_state_dict(self.best)
+        self.network.load_state_dict(self.best or self.averaged.state_dict())
         self.network.eval()
         return record
 
@@ -152,12 +154,15 @@ class Trainer:
         self.record.seconds = time.perf_counter() - self.started
         done = epochs / self.objective.plan.epochs
         if self.settings.minutes:
-            done = max(done, (self.record.seconds + 3 * self.check_seconds) / (60 * self.settings.minutes))
+            allowed = 60 * self.settings.minutes * self.objective.plan.time_share
+            done = max(done, (self.record.seconds + 3 * self.check_seconds) / allowed)
         return done
 
     def _check_is_due(self, done: float) -> bool:
         """At even steps of the schedule. A little data can be overfitted before the first, hence epochs 1, 2, 4..."""
         record = self.record
+        if not self.objective.plan.checks:
+            return False
         if not record.next_check and record.batch == 0 and record.epoch.bit_count() == 1:
             return True
         return done >= min(1, (record.next_check + 1) / self.objective.plan.checks)

@@ -28,8 +28,8 @@ def score_rows(evaluation: dict[str, Any]) -> list[list[str]]:
             low, high = evaluation["intervals"][member][metric] or (0, 0)
             shown = number(values[metric])
             spread = f"{(high - low) / 2:,.{len(shown.partition('.')[2])}f}"
-            if metric.endswith("_share"):
-                rows[-1].append(f"{values[metric]:.2%}")
+            if metric.endswith(("_share", "coverage", "bias")) and values[metric] is not None:
+                rows[-1].append(f"{values[metric]:.{2 if metric.endswith('_share') else 1}%}")
             else:
                 rows[-1].append(f"{shown} ± {spread}" if high > low else shown)
     return rows

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from seqflow.sources import series_sets
 from seqflow.sources.imdb import reviews_as_csv
 
 GITHUB = "https://raw.githubusercontent.com"
@@ -30,11 +31,13 @@ class DataSet:
     terms: str
     files: dict[str, RemoteFile] = field(default_factory=dict)
     """By official split; a set without any has only "train"."""
-    columns: dict[str, str] = field(default_factory=dict)
+    columns: dict[str, Any] = field(default_factory=dict)
     archive: RemoteFile | None = None
     """What its makers publish, if that is not `files`."""
     repack: Callable[[Path, str, Path], None] | None = None
     """Makes a split's file from that archive."""
+    reshape: Callable[[dict[str, Path], str, Path], None] | None = None
+    """Makes a split's table from all of `files`, where those are laid out in a way of their own."""
     make: Callable[[], str] | None = None
     """Builds the content of a set that needs no download."""
 
@@ -65,6 +68,16 @@ def _ptb(split: str, sha256: str) -> RemoteFile:
 def _sst(split: str, sha256: str) -> RemoteFile:
     folder = f"{GITHUB}/prrao87/fine-grained-sentiment/a4401669eecbe9dda494faf36afe1e6a0b065a38/data/sst"
     return RemoteFile(f"sst5/sst_{split}.txt", f"{folder}/sst_{split}.txt", sha256)
+
+
+def _brownlee(path: str, sha256: str) -> dict[str, RemoteFile]:
+    folder = f"{GITHUB}/jbrownlee/Datasets/d20fcb6402ae34e653d4513b00f39257bb37ed7f"
+    return {"train": RemoteFile(path, f"{folder}/{Path(path).name}", sha256)}
+
+
+def _m4(split: str, sha256: str) -> RemoteFile:
+    folder = f"{GITHUB}/Mcompetitions/M4-methods/6c1067e5a57161249b17289a565178dc7a3fb3ca/Dataset/{split.title()}"
+    return RemoteFile(f"m4_hourly/Hourly-{split}.csv", f"{folder}/Hourly-{split}.csv", sha256)
 
 
 _DATA_SETS = [
@@ -165,6 +178,70 @@ _DATA_SETS = [
             )
         },
         columns={"text": "review", "label": "label"},
+    ),
+    DataSet(
+        "sine",
+        "forecaster",
+        "sin(0.01 t) with noise of deviation 0.2, for t from 1 to 1,000. Needs no download.",
+        "Made by seqflow, after an example in Dive into Deep Learning.",
+        "Free to use.",
+        make=series_sets.sine,
+    ),
+    DataSet(
+        "fast-sine",
+        "forecaster",
+        "sin(t) with noise of deviation 0.1, at 2,000 points from 0 to 100. Needs no download.",
+        "Made by seqflow.",
+        "Free to use.",
+        make=series_sets.fast_sine,
+    ),
+    DataSet(
+        "melbourne-temperatures",
+        "forecaster",
+        "Melbourne's lowest temperature on each day from 1981 to 1990.",
+        "Australian Bureau of Meteorology, through Rob Hyndman's Time Series Data Library; copy by Jason Brownlee.",
+        "No terms are stated.",
+        _brownlee(
+            "melbourne_temps/daily-min-temperatures.csv",
+            "8b9de63ed6789492bf497625e7f9beb96a63d367b4b0a21754006f749fa5e5da",
+        ),
+    ),
+    DataSet(
+        "air-passengers",
+        "forecaster",
+        "International airline passengers in each month from 1949 to 1960, in thousands.",
+        "Box and Jenkins (1976), Time Series Analysis, Series G; copy by Jason Brownlee.",
+        "No terms are stated.",
+        _brownlee(
+            "airpassengers/airline-passengers.csv", "8cb51be753a718d9be5d76d7e238cc224792754676adc21faa59e954b0201621"
+        ),
+    ),
+    DataSet(
+        "etth1",
+        "forecaster",
+        "Seven hourly measures of a transformer, for two years. Papers use --horizon 96 --split 8640 2880 2880.",
+        "Zhou et al. (2021), Informer: Beyond Efficient Transformer for Long Sequence Time-Series Forecasting.",
+        "CC BY-ND 4.0: share it with credit, and unaltered.",
+        {
+            "train": RemoteFile(
+                "ett/ETTh1.csv",
+                f"{GITHUB}/zhouhaoyi/ETDataset/1d16c8f4f943005d613b5bc962e9eeb06058cf07/ETT-small/ETTh1.csv",
+                "f18de3ad269cef59bb07b5438d79bb3042d3be49bdeecf01c1cd6d29695ee066",
+            )
+        },
+    ),
+    DataSet(
+        "m4-hourly",
+        "forecaster",
+        "The M4 competition's 414 hourly series in long form. Its test data is the next 48 hours of each.",
+        "Makridakis, Spiliotis and Assimakopoulos (2020), The M4 Competition.",
+        "No terms are stated.",
+        {
+            "train": _m4("train", "ea59b7783573c49077a835ab6465c7d66f1474783360f310988a9a737fbca62f"),
+            "test": _m4("test", "71a57fccb15e534d973626ada4fb87febf789e9317715b7cc6dd3b5f90db6f42"),
+        },
+        columns={"time": "hour", "series": "series", "target": "value", "horizon": 48},
+        reshape=series_sets.wide_to_long,
     ),
 ]
 CATALOGUE = {data_set.name: data_set for data_set in _DATA_SETS}

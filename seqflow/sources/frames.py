@@ -1,5 +1,6 @@
 """Data that is handed over in Python and not as a file."""
 
+import io
 import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -60,6 +61,43 @@ def as_json_lines(data: Any) -> str:
     if len(set(table.titles)) < len(table.titles):
         raise InputError(f"Two columns of the DataFrame have the same name. {table.listing()} Rename one.")
     return "".join(json.dumps(dict(zip(table.titles, map(as_text, row), strict=True))) + "\n" for row in table.rows)
+
+
+def arrow_table(data: Any) -> Any:
+    """A DataFrame, a pandas Series, columns, records or bare numbers as an Arrow table; None for anything else."""
+    import pandas as pd
+    import pyarrow as pa
+
+    if isinstance(data, str | bytes) or not isinstance(data, Iterable):
+        return None
+    if not isinstance(data, pd.DataFrame | pd.Series | Mapping):
+        data = data if hasattr(data, "tolist") else list(data)
+        if all(isinstance(item, str) for item in data):
+            return None
+    try:
+        frame = pd.DataFrame(data)
+        is_labelled = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
+        frame = frame.reset_index(drop=not is_labelled).rename(columns={0: "value"})
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The data is not a table: {error}. Pass a DataFrame.") from None
+
+    def column(cells: "pd.Series[Any]") -> Any:
+        cells = cells.dt.start_time if isinstance(cells.dtype, pd.PeriodDtype) else cells
+        try:
+            return pa.array(cells, from_pandas=True)
+        except pa.ArrowException:  # of mixed types
+            return pa.array(cells.map(as_text, na_action="ignore"), from_pandas=True)
+
+    return pa.table([column(cells) for _, cells in frame.items()], list(map(str, frame.columns)))
+
+
+def as_parquet(data: Any) -> bytes:
+    import pyarrow.parquet as pq
+
+    if (table := arrow_table(data)) is None:
+        raise InputError(f"The data must be a path, a DataFrame or numbers, and is {data!r:.40}.")
+    pq.write_table(table, content := io.BytesIO())
+    return content.getvalue()
 
 
 def checked_text(text: object) -> str:

@@ -1,5 +1,6 @@
 """From what the user typed as DATA to files on this machine."""
 
+import hashlib
 import re
 from pathlib import Path
 from typing import TypeVar
@@ -54,7 +55,14 @@ def locate(sources: dict[str, str], workspace: Workspace, official_splits: bool 
 def _files_of(source: str, split: str, workspace: Workspace) -> list[Path]:
     if data_set := catalogued(source):
         if data_set.make:
-            return [keep_text(data_set.make(), f"{data_set.name}.txt", workspace)]
+            return [
+                keep_text(data_set.make(), f"{data_set.name}.{'txt' if data_set.job == 'lm' else 'csv'}", workspace)
+            ]
+        if data_set.reshape:
+            target = workspace.downloads / data_set.name / f"{split}.csv"
+            originals = {name: fetch_split(data_set, name, workspace.downloads) for name in data_set.files}
+            data_set.reshape(originals, split if split in originals else "train", target)
+            return [target]
         return [fetch_split(data_set, split, workspace.downloads)]
     if is_url(source):
         name = re.sub(r"[^\w.-]", "_", without_secrets(source).rpartition("/")[2]).lstrip(".")[-60:]
@@ -64,10 +72,10 @@ def _files_of(source: str, split: str, workspace: Workspace) -> list[Path]:
     return local_files(source, workspace.own_folders)
 
 
-def keep_text(text: str, name: str, workspace: Workspace) -> Path:
+def keep_text(text: str | bytes, name: str, workspace: Workspace) -> Path:
     """Store text that has no file of its own, so that stages can pass its path. `name` may hold {digest}."""
-    digest = value_digest(text)[:12]
+    digest = (hashlib.sha256(text).hexdigest() if isinstance(text, bytes) else value_digest(text))[:12]
     target = workspace.downloads / digest / name.format(digest=digest[:6])
     with atomic(target) as draft:
-        draft.write_bytes(text.encode(errors="replace"))
+        draft.write_bytes(text if isinstance(text, bytes) else text.encode(errors="replace"))
     return target

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from seqflow.errors import InputError
-from seqflow.settings import FileReading
+from seqflow.settings import FileReading, TableReading
 from seqflow.sources.delimited import SEPARATORS, Grid, parse_delimited
 from seqflow.sources.headers import find_header, name_key
 from seqflow.sources.tables import Table, as_text, limit_columns
@@ -31,7 +31,7 @@ _SPLIT_FOLDERS = {"train", "test", "valid", "val", "dev"}
 
 def read_document(document: Document, reading: FileReading) -> Table:
     """One file as a table, which need have only one column."""
-    return _read_one(document, _within_limit(document, MAX_TABLE_BYTES), reading, reading.text, lines=True)
+    return read_bytes(document, _within_limit(document, MAX_TABLE_BYTES), reading, reading.text, lines=True)
 
 
 def _within_limit(document: Document, room: int) -> bytes:
@@ -40,7 +40,7 @@ def _within_limit(document: Document, room: int) -> bytes:
     return content
 
 
-def read_table(files: list[Path], reading: FileReading, expected: Collection[str] = (), lines: bool = False) -> Table:
+def read_table(files: list[Path], reading: TableReading, expected: Collection[str] = (), lines: bool = False) -> Table:
     """`expected` names help to find the header. With `lines`, a file need have only one column, or be plain lines."""
     contents, size = [], 0
     for document in documents(files):
@@ -51,7 +51,7 @@ def read_table(files: list[Path], reading: FileReading, expected: Collection[str
     tabular = [(document, content) for document, content in contents if _is_tabular(document, content)]
     if len(contents) > 1 and len(tabular) < len(contents) / 2:
         return _class_folders(contents, reading.encoding)
-    tables = [_read_one(document, content, reading, expected, lines) for document, content in tabular or contents]
+    tables = [read_bytes(document, content, reading, expected, lines) for document, content in tabular or contents]
     table = _stacked(tables, describe(files))
     table.skipped += Counter({"file that is not a table": len(contents) - len(tables)})
     return table
@@ -65,8 +65,8 @@ def _decoded(document: Document, content: bytes, encoding: str) -> str:
     return "".join(pieces(document._replace(stream=io.BytesIO(content)), encoding))
 
 
-def _read_one(
-    document: Document, content: bytes, reading: FileReading, expected: Collection[str], lines: bool
+def read_bytes(
+    document: Document, content: bytes, reading: TableReading, expected: Collection[str], lines: bool = False
 ) -> Table:
     name, suffix = document.name, document.suffix
     if suffix in (".xls", ".ods"):
@@ -102,7 +102,7 @@ def _read_one(
     return _with_header(grid, name, reading, expected)
 
 
-def _with_header(grid: Grid, name: str, reading: FileReading, expected: Collection[str]) -> Table:
+def _with_header(grid: Grid, name: str, reading: TableReading, expected: Collection[str]) -> Table:
     limit_columns(name, max(map(len, grid.rows), default=0))
     texts = [[as_text(cell) for cell in row] for row in grid.rows]
     filled = [index for index, row in enumerate(texts) if any(cell.strip() for cell in row)]

@@ -1,0 +1,196 @@
+"""Which columns of a table hold the time, the series' names and the values."""
+
+import contextlib
+import re
+import shlex
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from seqflow.errors import InputError
+from seqflow.forecaster.config import SeriesReading
+from seqflow.sources.columnar import Columnar
+from seqflow.sources.headers import name_key
+from seqflow.sources.numbers import share_of_numbers
+from seqflow.sources.times import read_times
+
+_TIME_NAMES = {"time", "t", "ds", "date", "timestamp", "step", "period", "year", "month", "week", "day", "hour"}
+_TARGET_NAMES = {"y", "value", "target", "sales", "demand", "units", "quantity", "qty", "units sold"}
+_DATE_PARTS = ("year", "month", "day", "hour", "minute")
+_CLOCK = re.compile(r"\d\d?(:\d\d(:\d\d)?|\.\d\d\.\d\d)( ?[AaPp][Mm])?")
+_SAMPLE_ROWS = 400
+
+
+@dataclass
+class Roles:
+    time: list[int]
+    series: list[int]
+    targets: list[int]
+    known: list[int]
+
+
+def joined_times(table: Columnar, places: list[int]) -> pa.ChunkedArray:
+    """Date and Time, or Year, Month and Day, as one text."""
+    first, *others = (table.columns[place] for place in places)
+    if not others:
+        return first
+    is_year = pc.mean(pc.match_substring_regex(first, r"^\d{4}$")).as_py() > 0.5
+    marks = ["-", "-", " ", ":"] if is_year else [" ", ":"]
+    for place, mark, cells in zip(places[1:], marks, others, strict=False):
+        if name_key(table.head.titles[place]) in ("week", "quarter") and is_year:
+            mark, cells = f"-{table.head.titles[place][0].upper()}", pc.utf8_ltrim(cells, "QqWw")
+        else:
+            cells = pc.replace_substring_regex(cells, r"^(\d)$", r"0\1")
+        first = pc.binary_join_element_wise(first, cells, mark)
+    return pc.replace_substring_regex(pc.utf8_trim(first, " -:"), r"( \d\d)$", r"\1:00")
+
+
+def codes_of(table: Columnar, places: list[int]) -> np.ndarray:
+    """A number for each row, the same where all these columns are."""
+    columns = (table.columns[place].combine_chunks().dictionary_encode() for place in places)
+    start = np.zeros(len(table), np.int64)
+    return reduce(lambda codes, column: codes * len(column.dictionary) + column.indices.to_numpy(), columns, start)
+
+
+class _Guesser:
+    def __init__(self, table: Columnar, reading: SeriesReading) -> None:
+        self.table, self.reading, self.titles = table, reading, table.head.titles
+        self.keys = list(map(name_key, self.titles))
+
+    @cached_property
+    def samples(self) -> dict[int, pa.ChunkedArray]:
+        """Of each column that holds anything, cells from all along it."""
+        filled = (column.filter(pc.not_equal(column, "")) for column in self.table.columns)
+        return {
+            place: cells.take(np.unique(np.linspace(0, len(cells) - 1, _SAMPLE_ROWS).astype(int)))
+            for place, cells in enumerate(filled)
+            if len(cells)
+        }
+
+    def is_numeric(self, place: int) -> bool:
+        return share_of_numbers(self.samples[place], self.reading.missing) > 0.7
+
+    def is_date(self, place: int) -> bool:
+        if self.is_numeric(place) and not re.fullmatch(r"\d{6}(\d\d)*", self.samples[place][0].as_py()):
+            return False
+        with contextlib.suppress(InputError):
+            times = read_times(self.samples[place], "", usual="day-first")
+            is_code = self.is_numeric(place) and times.is_read.sum() < 12
+            return times.are_dates and times.is_read[times.rows].mean() > 0.7 and not is_code
+        return False
+
+    def is_counter(self, place: int) -> bool:
+        cells = self.table.columns[place][:_SAMPLE_ROWS].to_pylist()
+        return all(cell.isdecimal() for cell in cells) and set(np.diff(list(map(float, cells)))) in ({1}, {-1})
+
+    def is_flag(self, place: int) -> bool:
+        return set(pc.unique(self.table.columns[place]).to_pylist()) <= {"0", "1", "0.0", "1.0", ""}
+
+    def time(self, free: list[int]) -> list[int]:
+        dates = [place for place in free if self.is_date(place)]
+        if len(dates) > 1:
+            dates = [place for place in dates if self.keys[place] in ("date", "time", "timestamp", "ds")] or dates
+        if len(dates) > 1:
+            raise self.undecided(dates, "time")
+        if dates:
+            clocks = [place for place in free if all(map(_CLOCK.fullmatch, self.samples[place][:-3].to_pylist()))]
+            hours = [place for place in free if self.keys[place] == "hour" and self.is_numeric(place)]
+            has_clock = ":" in self.samples[dates[0]][0].as_py()
+            return dates + ([] if has_clock or len(self.samples[dates[0]]) < 4 else (clocks or hours)[:1])
+        named = {self.keys[place]: place for place in free}
+        if "year" in named and (second := next((key for key in ("month", "quarter", "week") if key in named), None)):
+            parts = _DATE_PARTS if second == "month" else ("year", second)
+            return [named[part] for index, part in enumerate(parts) if set(parts[: index + 1]) <= named.keys()]
+        others = len(free) > 1 or bool(self.reading.target)
+        found = [place for place in free if self.keys[place] in _TIME_NAMES] or list(filter(self.is_counter, free))[:1]
+        if len(found) > 1:
+            raise self.undecided(found, "time")
+        # Rows would be taken in the order of the file, which may be newest first, so an unread time must not pass.
+        found = found or [place for place in free[:1] if place == 0 and self._is_like_a_time(place)]
+        return found if others else []
+
+    def _is_like_a_time(self, place: int) -> bool:
+        cells = self.samples[place].to_pylist()
+        is_varied = len(set(cells)) > 0.9 * len(cells) and all(re.search(r"\d", cell) for cell in cells[:-3])
+        return is_varied and not self.is_numeric(place)
+
+    def series(self, free: list[int], time: list[int]) -> list[int]:
+        """The fewest columns that tell apart the rows of one time."""
+        rows = len(self.table)
+        names = [place for place in free if not self.is_numeric(place)]
+        if not time:
+            if names := [place for place in names if 1 < len(pc.unique(self.table.columns[place])) < rows / 8]:
+                raise self.undecided(names, "series", "has no times, and its series could be named by")
+            return []
+        times = len(np.unique(codes_of(self.table, time)))
+        if times > 0.9 * rows:
+            return []
+        whole = [place for place in free if all(cell.isdecimal() for cell in self.samples[place].to_pylist())]
+        for pool, size in ((names, 1), (names, 2), (whole, 1), (sorted({*names, *whole}), 2)):
+            fitting = []
+            for places in map(list, combinations(pool[:6], size)):
+                count = len(np.unique(codes_of(self.table, places)))
+                is_apart = len(np.unique(codes_of(self.table, time + places))) > 0.99 * rows
+                # Values can tell rows apart too, but there are far more kinds of them than rows at one time.
+                if is_apart and len(places) < len(free) and count <= (50 if pool is names else 1.5) * rows / times:
+                    fitting.append((count, places))
+            if fitting:
+                return min(fitting)[1]
+        if len(names) == 1 and self.reading.repeats != "auto":
+            raise self.undecided(names, "series", "has several rows a time, and its series could be named by")
+        return []
+
+    def targets(self, free: list[int], is_long: bool) -> list[int]:
+        numeric = [place for place in free if self.is_numeric(place)]
+        for unlikely in (self.is_counter, self.is_flag, lambda place: self.keys[place] in _TIME_NAMES):
+            numeric = [place for place in numeric if not unlikely(place)] or numeric
+        named = [place for place in numeric if self.keys[place] in _TARGET_NAMES]
+        if len(named) == 1:
+            return named
+        if not numeric and len(free) == 1:
+            return free  # so that the message can point at the cell that is no number
+        if not numeric or (is_long and len(numeric) > 1):
+            raise self.undecided(numeric, "target")
+        return numeric
+
+    def undecided(self, places: list[int], role: str, words: str = "") -> InputError:
+        head, titles = self.table.head, [self.titles[place] for place in places[:6]]
+        if not titles:
+            return InputError(f"No column of {head.source} holds numbers. {head.listing()}\nChoose one with --{role}.")
+        rivals = " or ".join(f'"{title}"' for title in titles)
+        return InputError(
+            f"{head.source} {words or f'has several columns that could be the {role}:'} {rivals}. {head.listing()}\n"
+            f"Choose with --{role}, for example: --{role} {shlex.quote(titles[0])}"
+        )
+
+
+def find_roles(table: Columnar, reading: SeriesReading, like: SeriesReading | None) -> Roles:
+    """`like` holds the training table's columns, which are used where this table has them too."""
+    head, guesser = table.head, _Guesser(table, reading)
+
+    def given(role: str) -> list[int]:
+        if names := getattr(reading, role):
+            return [head.require(name, f"--{role}") for name in names if name != "none" or head.find(name) is not None]
+        found = [head.find(name) for name in getattr(like, role, [])] if head.has_header else []
+        return [place for place in found if place is not None] if role == "target" or None not in found else []
+
+    roles = Roles(given("time"), given("series"), given("target"), given("known"))
+    if like and like.known and not roles.known:
+        roles.known = [head.require(name, "--known") for name in like.known]
+    taken = [place for places in vars(roles).values() for place in places]
+    for place in (place for place in taken if taken.count(place) > 1):
+        raise InputError(f'Column "{head.titles[place]}" is named twice. Check --time, --target, --series and --known.')
+
+    def free() -> list[int]:
+        return [place for place in guesser.samples if all(place not in places for places in vars(roles).values())]
+
+    if not (roles.time or reading.time):
+        roles.time = guesser.time(free())
+    if not (roles.series or reading.series):
+        roles.series = guesser.series(free() if roles.targets or len(free()) > 1 else [], roles.time)
+    roles.targets = roles.targets or guesser.targets(free(), is_long=bool(roles.series))
+    return roles

@@ -1,0 +1,319 @@
+"""From a user's table to series on a calendar. Whatever is filled, combined or left out is said."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from seqflow.errors import InputError
+from seqflow.forecaster.columns import Roles, codes_of, find_roles, joined_times
+from seqflow.forecaster.config import SeriesReading
+from seqflow.forecaster.inputs import Kinds, kinds_of, read_inputs
+from seqflow.forecaster.panel import Panel, Series, Values
+from seqflow.sources.calendars import DAY, Calendar, Whole, infer_calendar, named_calendar
+from seqflow.sources.columnar import Columnar
+from seqflow.sources.numbers import Decimal, likely_missing_mark, read_numbers
+from seqflow.sources.times import Dates, Times, read_times
+
+MAX_POINTS = 100_000_000
+_FOOTER_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the training table was read, so that a later one is read alike."""
+
+    reading: SeriesReading
+    """With its columns filled in, and whatever else the table settled."""
+    kinds: list[Kinds]
+    calendar: Calendar
+
+    def to_json(self) -> dict[str, Any]:
+        return {"reading": self.reading.model_dump(), "kinds": self.kinds, "calendar": asdict(self.calendar)}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(SeriesReading(**fields["reading"]), fields["kinds"], Calendar.from_json(fields["calendar"]))
+
+
+@dataclass
+class Cleaned:
+    panel: Panel
+    layout: Layout
+    rows: int
+    dropped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+
+class SeriesReader:
+    def __init__(self, table: Columnar, reading: SeriesReading, like: Layout | None = None) -> None:
+        self.table, self.reading, self.like = table, reading, like
+        self.source, self.notes, self.dropped = table.head.source, list[str](), Counter(table.head.skipped)
+        self.usual = like.reading if like else SeriesReading()
+        inherited = ("missing", "unreadable", "absent", "repeats")
+        unsaid = [name for name in inherited if getattr(reading, name) == getattr(SeriesReading(), name)]
+        self.settled = reading.model_copy(update={name: getattr(self.usual, name) for name in unsaid})
+
+    def read(self) -> Cleaned:
+        is_filled = np.any([np.asarray(pc.not_equal(cells, "")) for cells in self.table.columns], 0)
+        if not np.any(is_filled):
+            raise InputError(f"{self.source} has a header and no rows. Give a file that holds a series.")
+        if len(self.table.columns) > 1:  # in a lone column, an empty row is a gap
+            self._drop(~is_filled, "blank row")
+        roles = find_roles(self.table, self.reading, self.like.reading if self.like else None)
+        self._refuse_spills()
+        calendar, steps = self._steps(roles)
+        names, owners = self._series(roles)
+        if not roles.time:
+            steps = np.asarray(pd.Series(owners).groupby(owners).cumcount() + 1)
+        values = np.stack([self._values(place) for place in roles.targets], 1)
+        kinds = self.like.kinds if self.like else [kinds_of(self.table.columns[place]) for place in roles.known]
+        if len(kinds) != len(roles.known):
+            raise InputError(f"The model was trained with {len(kinds)} --known columns. Name as many.")
+        known = read_inputs(self.table, roles.known, kinds, self.settled.decimal)
+        titles, rows = self.table.head.titles, len(self.table)
+        if len(roles.targets) == 1 and self.like and len(self.usual.target) == 1:
+            targets = self.usual.target
+        else:
+            targets = [self._as_in_training(titles[place]) for place in roles.targets]
+        self.table = replace(self.table, columns=[])  # its text takes more memory than all that follows
+        grid = _Grid(self, calendar, names, targets, is_long=bool(roles.series))
+        panel = grid.panel(*grid.combined(owners, steps, values, known))
+        chosen = {role.removesuffix("s") if role == "targets" else role: places for role, places in vars(roles).items()}
+        self.settle(**{role: [titles[place] for place in places] for role, places in chosen.items()})
+        if left_out := {reason: count for reason, count in self.dropped.items() if reason != "blank row" and count}:
+            self.notes.append(f"Rows left out: {', '.join(f'{count:,} ({why})' for why, count in left_out.items())}.")
+        return Cleaned(panel, Layout(self.settled, kinds, calendar), rows, +self.dropped, self.notes)
+
+    def settle(self, **settings: Any) -> None:
+        self.settled = self.settled.model_copy(update=settings)
+
+    def _as_in_training(self, title: str) -> str:
+        head = self.table.head
+        return next((name for name in self.usual.target if head.find(name) == head.find(title)), title)
+
+    def _drop(self, unwanted: NDArray[np.bool_], reason: str) -> None:
+        if unwanted.any():
+            self.dropped[reason] += int(unwanted.sum())
+            self.table = self.table.rows(pa.array(np.flatnonzero(~unwanted)))
+
+    def _refuse_spills(self) -> None:
+        """An unquoted 1,234 falls into two cells. A footer may have as many as it likes."""
+        head = self.table.head
+        for place in range(head.declared_width, len(self.table.columns)):
+            spilt = np.asarray(pc.match_substring_regex(self.table.columns[place], r"^[\d.]+$"))
+            for row in np.flatnonzero(spilt)[:1]:
+                raise InputError(
+                    f"{head.source}, {self.table.place(row)}, has more cells than the table has columns "
+                    f"({head.declared_width}).\nPut quotes around a number that holds {head.separator!r}."
+                )
+
+    def _steps(self, roles: Roles) -> tuple[Calendar, Whole]:
+        """The calendar, and each row's number on it."""
+        if not roles.time:
+            return Calendar("number", 1), np.empty(0, np.int64)
+        times, column = self._times(roles), roles.time[-1]
+        calendar = self._calendar(times)
+        numbers, fits = calendar.numbers(times.clock if calendar.offset is None else times.instants)
+        for row in np.flatnonzero(~fits[times.rows])[:1]:
+            whose = "the model's" if self.like else "that of the other rows"
+            raise InputError(
+                f"{self.table.quote(column, row)}, which is off {whose} calendar ({calendar.name}).\n"
+                "Correct it, or train with rows gathered into even steps, as in: --frequency day --repeats sum"
+            )
+        return calendar, numbers[times.rows]
+
+    def _times(self, roles: Roles) -> Times:
+        title = self.table.head.titles[roles.time[0]]
+        cells = joined_times(self.table, roles.time)
+        times = read_times(cells, title, self.reading.dates, self.usual.dates)
+        order: Dates = self.usual.dates if times.order == "auto" else times.order
+        self.settle(dates=order)
+        is_unread = ~times.is_read[times.rows]
+        has_value = np.any([np.asarray(pc.not_equal(self.table.columns[place], "")) for place in roles.targets], 0)
+        is_footer = np.logical_and.accumulate(is_unread[::-1])[::-1] & (
+            is_unread[-_FOOTER_ROWS - 1 :].sum() <= _FOOTER_ROWS
+        )
+        is_dated = np.asarray(pc.match_substring_regex(cells, r"^\d"))
+        for row in np.flatnonzero(is_unread & (has_value & (is_dated | ~is_footer) | is_unread.all()))[:1]:
+            raise InputError(
+                f"{self.table.quote(roles.time[0], row)}, which is not a time that seqflow can read.\n"
+                "Write times as 2024-03-31, as 2024-03-31 14:05 or as whole numbers. Choose another column with "
+                "--time, or take the rows in order with --time none."
+            )
+        self._drop(is_unread, "no time, such as a footer")
+        return times._replace(rows=times.rows[~is_unread])
+
+    def _calendar(self, times: Times) -> Calendar:
+        offset = None if times.offsets is None else int(times.offsets[times.instants.argmax()])
+        clock, instants = (np.unique(values[times.is_read]) for values in (times.clock, times.instants))
+        if self.reading.frequency and not times.are_dates:
+            raise InputError(
+                f"The times in {self.source} are whole numbers, so --frequency cannot apply. Leave it out."
+            )
+        own = (
+            named_calendar(self.reading.frequency) if self.reading.frequency else infer_calendar(clock, times.are_dates)
+        )
+        # Days follow the wall clock, which daylight saving moves. Hours follow the instant.
+        if offset is not None and own.unit == "millisecond" and own.step < DAY:
+            own = replace(own if own.gathers or own.slots else infer_calendar(instants, True), offset=offset)
+            own = replace(own, offset=None) if own.slots else own
+        if not self.like or not self.like.reading.time:
+            return own
+        trained = self.like.calendar
+        is_other = (own.unit == "number") != (trained.unit == "number") or (
+            len(clock) > 12
+            and not trained.gathers
+            and not 0.25 < (own.steps_a_year + 1) / (trained.steps_a_year + 1) < 3
+        )
+        if is_other:
+            raise InputError(
+                f"The times in {self.source} are {own.name}, and the model's are {trained.name}.\n"
+                "Give data like that which it was trained on, or train another model."
+            )
+        return trained if trained.offset is None or offset is None else replace(trained, offset=offset)
+
+    def _series(self, roles: Roles) -> tuple[list[str], Whole]:
+        """The series' names in order of appearance, and each row's."""
+        owners, _ = pd.factorize(codes_of(self.table, roles.series))
+        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(owners), prepend=-1))
+        parts = [self.table.columns[place].take(firsts).to_pylist() for place in roles.series]
+        for place, cells in zip(roles.series, parts, strict=True):
+            if "" in cells:
+                where = self.table.quote(place, firsts[cells.index("")])
+                raise InputError(f"{where}, so the row is of no series. Fill it in, or remove the row.")
+        return ["/".join(cells) for cells in zip(*parts, strict=True)] or [""], owners
+
+    def _values(self, place: int) -> Values:
+        usual: Decimal = self.usual.decimal if self.settled.decimal == "auto" else self.settled.decimal
+        numbers = read_numbers(self.table, place, self.settled.missing, self.reading.decimal, usual)
+        self.settle(decimal=usual if numbers.decimal == "auto" or self.reading.decimal != "auto" else numbers.decimal)
+        if count := int(numbers.unreadable.sum()):
+            where = self.table.quote(place, int(numbers.unreadable.argmax()))
+            if self.settled.unreadable == "stop":
+                raise InputError(
+                    f"{where}, which is no number.{f' So are {count - 1:,} more cells.' * (count > 1)}\n"
+                    "Correct the file, or take such cells as gaps with --unreadable missing."
+                )
+            self.notes.append(f"Cells that are no number were taken as gaps: {count:,}. {where}.")
+        if not self.settled.missing and (mark := likely_missing_mark(numbers.values)) is not None:
+            is_marked = numbers.values == mark
+            raise InputError(
+                f"{self.table.quote(place, int(is_marked.argmax()))}. That value occurs {is_marked.sum():,} times, far "
+                f"from all others, like a mark for a missing one.\nIf it is, add --missing {mark:g}. "
+                "If it is a real value, add --missing none."
+            )
+        return numbers.values
+
+
+@dataclass
+class _Grid:
+    """Puts rows in their places on the calendar."""
+
+    reader: SeriesReader
+    calendar: Calendar
+    names: list[str]
+    targets: list[str]
+    is_long: bool
+
+    def combined(self, owners: Whole, steps: Whole, values: Values, known: Any) -> tuple[Whole, Whole, Values, Any]:
+        """In order, with one row for each series and time."""
+        order = np.lexsort((steps, owners))
+        owners, steps, values, known = owners[order], steps[order], values[order], known[order]
+        is_first = np.append(True, (np.diff(owners) != 0) | (np.diff(steps) != 0))
+        if is_first.all():
+            return owners, steps, values, known
+        rule, groups = self.reader.settled.repeats, pd.DataFrame(values).groupby(is_first.cumsum())
+        differing = np.flatnonzero(is_first)[(groups.max() > groups.min()).any(axis=1).to_numpy()]
+        shown = ", ".join(map(str, self.calendar.written(steps[differing[:3]]))) + " and more" * (len(differing) > 3)
+        if rule == "auto" and len(differing) > max(0.03 * len(steps), 2):
+            raise InputError(
+                f"In {self.reader.source}, {len(differing):,} times have several rows with different values: {shown}.\n"
+                "If they are of different series, name the column that says which with --series. "
+                "To combine them, add --repeats sum, mean or last."
+            )
+        rule = "mean" if rule == "auto" else rule
+        note = f"Rows that repeat a time: {(~is_first).sum():,}."
+        if len(differing):
+            note += f" Where their values differ ({shown}), the {rule} was taken (--repeats)."
+        self.reader.notes.append(note)
+        values = (groups.sum(min_count=1) if rule == "sum" else getattr(groups, rule)()).to_numpy()
+        known = pd.DataFrame(known).groupby(is_first.cumsum()).max().to_numpy(np.float32)
+        return owners[is_first], steps[is_first], values, known.reshape(len(values), -1)
+
+    def panel(self, owners: Whole, steps: Whole, values: Values, known: Any) -> Panel:
+        is_observed = np.isfinite(values).any(1)
+        if not is_observed.any():
+            raise InputError(f"{self.reader.source} has no value in {', '.join(self.targets)}. Check --target.")
+        bounds, last = np.searchsorted(owners, np.arange(len(self.names) + 1)), int(steps[is_observed].max())
+        spans = steps[bounds[1:] - 1] - steps[bounds[:-1]] + 1
+        are_zero = self._absent_are_zero(owners[is_observed], steps[is_observed], values[is_observed])
+        if are_zero:  # also after a series' last row, for as long as the others go on
+            spans = np.maximum(spans, last - steps[bounds[:-1]] + 1)
+        self._limit(spans, steps, are_zero)
+        series, gaps, zeros, empty = [], [], 0, []
+        for name, first, end, span in zip(self.names, bounds, bounds[1:], spans, strict=False):
+            start, rows = int(steps[first]), steps[first:end] - steps[first]
+            grid, inputs = (
+                np.full((len(self.targets), span), np.nan),
+                np.full((span, known.shape[1]), np.nan, np.float32),
+            )
+            if are_zero:
+                grid[:, : max(last - start + 1, 0)] = 0
+                zeros += max(last - start + 1, 0) - int((steps[first:end] <= last).sum())
+            grid[:, rows], inputs[rows] = values[first:end].T, known[first:end]
+            for target, column in zip(self.targets, grid, strict=True):
+                title = "/".join([name, target] if self.is_long and len(self.targets) > 1 else [name or target])
+                if len(seen := np.flatnonzero(np.isfinite(column))):
+                    series.append(Series(title, start, column, inputs).between(int(seen[0]), int(seen[-1]) + 1))
+                    gaps.append(series[-1].start + np.flatnonzero(np.isnan(series[-1].values)))
+                else:
+                    empty.append(title)
+        self._say(np.concatenate(gaps), zeros, empty)
+        return Panel(self.calendar, series)
+
+    def _limit(self, spans: Whole, steps: Whole, are_zero: bool) -> None:
+        if spans.sum() * len(self.targets) > MAX_POINTS or (spans.sum() > 20 * len(steps) and not are_zero):
+            first, last = self.calendar.written([steps.min(), steps.max()])
+            raise InputError(
+                f"{self.reader.source} has {len(steps):,} rows for {spans.sum():,} steps ({self.calendar.name}, "
+                f"{first} to {last}). At least 5% must have one, and the limit is {MAX_POINTS:,}.\n"
+                "Check the first and the last time, or gather rows into longer steps, as in: --frequency day"
+            )
+
+    def _absent_are_zero(self, owners: Whole, steps: Whole, values: Values) -> bool:
+        """A sales ledger has no row for a day without sales. It shows in many scattered gaps, and never a 0."""
+        settled = self.reader.settled
+        scattered = np.mean(np.append(np.diff(steps)[np.diff(owners) == 0] > 1, False))
+        if settled.absent != "auto" or not scattered or not (least := np.nanmin(values)) > 0:
+            return settled.absent == "zero"
+        are_counts = least == 1 and bool(np.all(np.nan_to_num(values) % 1 == 0))
+        if (are_counts and scattered > 0.01) or (settled.repeats == "sum" and scattered > 0.05):
+            self.reader.settle(absent="zero")
+        elif scattered > 0.1 and least < 0.35 * np.nanmedian(values):
+            raise InputError(
+                f"In {self.reader.source}, {scattered:.0%} of rows are followed by times that have none, and no value "
+                "is 0.\nIf no row means nothing happened, add --absent zero. If it means not known, add --absent missing."
+            )
+        return self.reader.settled.absent == "zero"
+
+    def _say(self, gaps: Whole, zeros: int, empty: list[str]) -> None:
+        notes = self.reader.notes
+        if len(gaps):
+            distinct = np.unique(gaps)
+            shown = ", ".join(map(str, self.calendar.written(distinct[:7]))) + " and more" * (len(distinct) > 7)
+            notes.append(
+                f"Missing values: {len(gaps):,} ({shown}). They are filled from earlier ones as input, and are never "
+                "scored. If a time without a row means zero, add --absent zero."
+            )
+        if zeros:
+            notes.append(
+                f"Times without a row were read as zero: {zeros:,}. If they are not known, add --absent missing."
+            )
+        if empty:
+            notes.append(f"Series without any value get no forecast: {len(empty):,}, such as {', '.join(empty[:5])}.")

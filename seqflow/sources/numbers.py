@@ -1,0 +1,103 @@
+"""Reading a column of numbers as people write them: 1,234.5 and 1.234,5, $12, (40), 7 %."""
+
+import re
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from seqflow.errors import InputError
+from seqflow.sources.columnar import Columnar
+
+LARGEST = 1e30
+NO_VALUE = ("", "na", "n/a", "n.a.", "nan", "null", "none", "missing", "-", "--", "–", "—", "?", ".", "..", "...", ":")
+SPREADSHEET_ERRORS = ("#n/a", "#value!", "#ref!", "#name?", "#div/0!", "#num!", "#nv")
+_CURRENCIES = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|元|円"
+_DECORATION = rf"{_CURRENCIES}|[%'’\s\p{{Z}}]|°[CF]?"
+_EXPONENT = r"([eE][-+]?\d+)?$"
+_WITH_POINT = rf"^[-+]?(\d*\.?\d+|\d+\.|[1-9]\d{{0,2}}(,\d\d)*(,\d{{3}})+(\.\d*)?){_EXPONENT}"
+_WITH_COMMA = rf"^[-+]?(\d*,?\d+|\d+,|[1-9]\d{{0,2}}(\.\d{{3}})+(,\d*)?){_EXPONENT}"
+
+Decimal = Literal["auto", "point", "comma"]
+
+
+class Numbers(NamedTuple):
+    values: NDArray[np.float64]
+    """NaN where there is none."""
+    unreadable: NDArray[np.bool_]
+    decimal: Decimal
+    """The mark that the column showed, or else auto."""
+
+
+def _flags(column: pa.ChunkedArray) -> NDArray[np.bool_]:
+    return np.asarray(column.to_numpy(zero_copy_only=False), bool)
+
+
+def _bare(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
+    """Only digits, signs and marks; null for a cell that says there is no value."""
+    marks = pa.array([*NO_VALUE, *SPREADSHEET_ERRORS, *(mark.lower() for mark in missing)])
+    cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), marks), None, cells)
+    if not pc.any(pc.match_substring_regex(cells, r"[^-\d.,]|.-")).as_py():
+        return cells
+    cells = pc.replace_substring(pc.replace_substring_regex(cells, _DECORATION, ""), "−", "-")
+    cells = pc.replace_substring_regex(cells, r"^\((.+)\)$|^([\d.,]+)-$", r"-\1\2")
+    return pc.replace_substring_regex(cells, "^-$", "0")  # how an accounting format writes zero: "$ -"
+
+
+def share_of_numbers(cells: pa.ChunkedArray, missing: list[str]) -> float:
+    """Of the cells that hold anything."""
+    bare = _bare(cells, missing).drop_null()
+    return float(pc.mean(pc.match_substring_regex(bare, f"{_WITH_POINT}|{_WITH_COMMA}")).as_py() or 0)
+
+
+def read_numbers(table: Columnar, column: int, missing: list[str], decimal: Decimal, usual: Decimal) -> Numbers:
+    """`decimal` is what the user said. `usual` settles a column that could be read either way."""
+    bare = _bare(table.columns[column], missing)
+    fits = {
+        mark: _flags(pc.match_substring_regex(bare, pattern).fill_null(True))
+        for mark, pattern in (("point", _WITH_POINT), ("comma", _WITH_COMMA))
+    }
+    shown: Decimal = "auto"
+    if (lead := int(fits["point"].sum() - fits["comma"].sum())) != 0:
+        shown = "point" if lead > 0 else "comma"
+    mark = next((mark for mark in (decimal, shown, usual) if mark != "auto"), None) or _settle(table, column, bare)
+    bare = pc.replace_substring(pc.if_else(fits[mark], bare, None), "," if mark == "point" else ".", "")
+    values = (bare if mark == "point" else pc.replace_substring(bare, ",", ".")).cast(pa.float64()).to_numpy().copy()
+    is_too_large = np.abs(values) > LARGEST
+    stated = [float(mark.replace(",", ".")) for mark in missing if re.fullmatch(r"-?\d+([.,]\d+)?", mark)]
+    values[is_too_large | np.isin(values, stated)] = np.nan
+    return Numbers(values, ~fits[mark] | is_too_large, shown)
+
+
+def _settle(table: Columnar, column: int, bare: pa.ChunkedArray) -> Decimal:
+    """Every mark in the column stands before three digits, as in 1,234. Only the kind of file can tell more."""
+    marked = _flags(pc.match_substring_regex(bare, "[.,]").fill_null(False))
+    if not marked.any():
+        return "point"
+    row = int(marked.argmax())
+    has_comma = "," in bare[row].as_py()
+    if table.head.separator != ";" and not has_comma:
+        return "point"
+    # With three decimals each, a bare 987 would have been written 987,000.
+    if has_comma and (table.head.separator == "," or marked.sum() < 0.95 * (len(bare) - bare.null_count)):
+        return "point"
+    raise InputError(
+        f"{table.quote(column, row)}. Its mark could set off thousands or decimals.\n"
+        "Say what the decimal mark is, with --decimal point or --decimal comma."
+    )
+
+
+def likely_missing_mark(values: NDArray[np.float64]) -> float | None:
+    """A code such as -200 or 9999 that loggers write for "no reading": repeated, and far from all else."""
+    values = values[np.isfinite(values)]
+    for mark in (float(values.min()), float(values.max())) if len(values) else ():
+        others = values[values != mark]
+        is_nines = bool(re.fullmatch(r"-?999+\.[09]+", str(mark)))
+        is_code = is_nines or (mark <= -99 and mark % 1 == 0 and len(values) - len(others) >= 3)
+        if is_code and len(others):
+            distance = np.abs(others - mark).min()
+            if distance > np.ptp(others) or (mark < 0 <= others.min()):
+                return mark
+    return None

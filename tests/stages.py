@@ -1,0 +1,48 @@
+"""A job's stages without Prefect or MLflow, for tests of the library."""
+
+import tempfile
+from pathlib import Path
+
+import torch
+
+from seqflow.contract import Refits
+from seqflow.forecaster import config as forecasting
+from seqflow.forecaster.data import Layout
+from seqflow.forecaster.prepared import Prepared, clean_series, split_series
+from seqflow.jobs import JOBS, load_model, save_model
+from seqflow.nn.training import Trainer
+from seqflow.settings import Training
+
+CPU = torch.device("cpu")
+
+
+def reopened(model, scratch, device=CPU):
+    folder = Path(tempfile.mkdtemp(dir=scratch)) / "model"
+    save_model(model, folder)
+    return load_model(folder, device)
+
+
+def fit(config, folder, network_settings, choice, device=CPU):
+    """The baseline, train and evaluate stages on a prepared folder."""
+    job, network = JOBS[config.job], None
+    if config.use != "baseline":
+        torch.manual_seed(config.seed)
+        training = config.part(Training).model_copy(update={"arithmetic": "fp32"})
+        objective = job.objective(folder, config.part(network_settings), training, device)
+        record = Trainer(objective, training, folder / "checkpoint").fit()
+        if isinstance(job, Refits):
+            objective = job.refit(objective, record.checks[record.best_check]["epoch"])
+            Trainer(objective, training, folder / "refit").fit()
+        network = reopened(job.trained_model(folder, objective)[0], folder, device)
+    return job.combine(reopened(job.fit_baseline(folder, folder), folder), network, folder, choice)
+
+
+def fit_forecaster(scratch, path, device=CPU, **settings):
+    """The model with its tested members, and its data."""
+    config = forecasting.ForecasterConfig.parse({"data": str(path), **settings})
+    files = {split: [Path(source)] for split, source in config.sources.items()}
+    panel, given, facts = clean_series(files, config.part(forecasting.SeriesReading))
+    horizon, cuts = split_series(panel, given, config.horizon, config.split)
+    data = Prepared.of(panel, Layout.from_json(facts["layout"]), cuts, horizon, config.part(forecasting.Framing))
+    data.save(folder := Path(tempfile.mkdtemp(dir=scratch)))
+    return fit(config, folder, forecasting.NetworkSettings, config.publishing, device), data
