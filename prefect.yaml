@@ -30,3 +30,15 @@ deployments:
     concurrency_limit: *one_at_a_time
     schedules:
       - cron: "30 3 * * *"
+
+  - name: nightly
+    description: Forecast from the newest rows. The champion's settings compete, and the winner learns everything.
+    entrypoint: seqflow.flows.forecaster:train_forecaster
+    parameters:
+      config:
+        data: melbourne-temperatures
+      workspace: *workspace
+    work_pool: *pool
+    concurrency_limit: *one_at_a_time
+    schedules:
+      - cron: "0 4 * * *"

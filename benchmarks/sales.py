@@ -8,7 +8,7 @@ def generate(products=800, days=730, seed=0):
     random = np.random.default_rng(seed)
     dates = pd.date_range("2023-01-02", periods=days)
     rate = np.where(np.arange(products) % 2, random.uniform(0.03, 0.4, products), random.lognormal(2, 0.8, products))
-    weekly = 1 + random.uniform(0, 0.4, (products, 1)) * np.array([-1, -0.6, -0.4, 0, 0.6, 1.4, 0])[dates.dayofweek]
+    weekly = 1 + random.uniform(0, 0.4, (products, 1)) * np.array([-1, -0.6, -0.4, 0, 0.6, 1.4, 0])[dates.day_of_week]
     drift = np.exp(random.normal(0, 0.01, (products, days)).cumsum(1))
     promotion = (random.random((products, -(-days // 3))) < 0.1).repeat(3, 1)[:, :days]
     mean = rate[:, None] * weekly * drift * (1 + promotion * random.uniform(0.5, 2, (products, 1)))

@@ -134,3 +134,16 @@ def command(capsys):
         return capsys.readouterr().out
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _shared_workspace(tmp_path_factory):
+    return tmp_path_factory.mktemp("flows")
+
+
+@pytest.fixture(scope="module")
+def flow_workspace(_shared_workspace):
+    """One for several modules, since each new one costs the start of a server."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SEQFLOW_WORKSPACE", str(_shared_workspace))
+        yield _shared_workspace

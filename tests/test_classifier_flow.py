@@ -10,16 +10,11 @@ import pytest
 
 import seqflow
 
-
-@pytest.fixture(scope="module", autouse=True)
-def workspace(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SEQFLOW_WORKSPACE", str(tmp_path_factory.mktemp("classifier")))
-        yield
+pytestmark = pytest.mark.usefixtures("flow_workspace")
 
 
 @pytest.fixture(scope="module")
-def tickets(workspace):
+def tickets(flow_workspace):
     return seqflow.run(Path(__file__).parents[1] / "examples" / "classifier.yaml")
 
 

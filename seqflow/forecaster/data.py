@@ -252,7 +252,7 @@ class _Grid:
             raise InputError(f"{self.reader.source} has no value in {', '.join(self.targets)}. Check --target.")
         bounds, last = np.searchsorted(owners, np.arange(len(self.names) + 1)), int(steps[is_observed].max())
         spans = steps[bounds[1:] - 1] - steps[bounds[:-1]] + 1
-        are_zero = self._absent_are_zero(owners[is_observed], steps[is_observed], values[is_observed])
+        are_zero = self._absent_are_zero(owners, steps, values)
         if are_zero:  # also after a series' last row, for as long as the others go on
             spans = np.maximum(spans, last - steps[bounds[:-1]] + 1)
         self._limit(spans, steps, are_zero)

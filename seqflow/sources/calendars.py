@@ -157,7 +157,7 @@ def _monthly(times: Whole) -> Calendar:
     day = MONTH_END if at_end or dates.is_month_end.all() else _commonest(np.asarray(dates.day))
     calendar = Calendar("month", step, _commonest(months % step), day=day)
     is_exact = (calendar.times(calendar.numbers(times)[0]) == times // DAY * DAY).all()
-    return replace(calendar, on_weekdays=not is_exact and bool((dates.dayofweek < 5).all()))
+    return replace(calendar, on_weekdays=not is_exact and bool((dates.day_of_week < 5).all()))
 
 
 def _with_slots(calendar: Calendar, times: Whole) -> Calendar:

@@ -104,7 +104,7 @@ def _through_arrow(document: Document, path: Path, reading: TableReading, expect
     columns = list(map(_trimmed, table.columns))
     if first.has_header and pc.any(pc.equal(columns[-1], first.names[-1].strip() or "\0")).as_py():
         return None  # exports that were joined end to end
-    if any(pc.any(pc.match_substring(column, '"')).as_py() for column in columns):
+    if any(pc.any(pc.match_substring_regex(column, '["\n]')).as_py() for column in table.columns):
         return None  # a quote after a space, or a stray one
     return Columnar(first, columns, lambda row: f"line {line + row}")
 

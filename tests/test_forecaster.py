@@ -1,0 +1,193 @@
+"""The forecaster, without Prefect or MLflow."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from stages import fit_forecaster, reopened
+
+from seqflow.devices import present_devices
+from seqflow.errors import InputError
+from seqflow.forecaster.findings import findings
+from seqflow.forecaster.splitting import Origins
+from seqflow.predictor import Predictor
+from seqflow.sources.series_sets import sine, wide_to_long
+
+
+def shop(days=200, products=3, seed=0):
+    random, dates = np.random.default_rng(seed), pd.date_range("2024-01-01", periods=days)
+    promotion = random.random((products, days)) < 0.2
+    mean = 4.0 ** np.arange(products)[:, None] % 61 * (5 + 2 * (dates.day_of_week >= 5)) * (1 + promotion)
+    columns = {"date": np.tile(dates, products), "product": np.repeat(list(map(chr, range(97, 97 + products))), days)}
+    return pd.DataFrame(columns | {"sales": random.poisson(mean).ravel() + 0.0, "promotion": promotion.ravel() * 1})
+
+
+@pytest.fixture
+def fitted(tmp_path):
+    def fit(frame, **settings):
+        frame.to_csv(tmp_path / "series.csv", index=False)
+        return fit_forecaster(tmp_path, tmp_path / "series.csv", **{"preset": "debug"} | settings)
+
+    return fit
+
+
+def scores(model, data, member="model"):
+    return model.evaluate(data.backtest("test")).scores(member)
+
+
+def test_seasonal_naive_has_the_known_errors_on_ett(shared, tmp_path):
+    settings = {"horizon": 96, "split": (8640, 2880, 2880), "use": "baseline"}
+    model, data = fit_forecaster(tmp_path, shared / "data/ett/ETTh1.csv", **settings)
+    test = data.backtest("test")
+    errors = model.evaluate(test).answers["seasonal naive"][0] - test.actual
+    assert (len(test), data.frame.season) == (7 * 2785, 24)
+    assert scores(model, data, "seasonal naive")["scaled_mse"] == pytest.approx(0.512, abs=5e-4)
+    assert np.abs(errors / data.history.deviation[test.origins.series, None]).mean() == pytest.approx(0.433, abs=5e-4)
+
+
+def test_seasonal_naive_has_the_known_errors_on_m4(shared, tmp_path):
+    wide = {split: shared / f"data/m4_hourly/Hourly-{split}.csv" for split in ("train", "test")}
+    for split in wide:
+        wide_to_long(wide, split, tmp_path / f"{split}.csv")
+    model, data = fit_forecaster(
+        tmp_path, tmp_path / "train.csv", test=tmp_path / "test.csv", horizon=48, use="baseline"
+    )
+    found = scores(model, data, "seasonal naive")
+    assert (data.frame.season, round(found["smape"], 3), round(found["mase"], 3)) == (24, 13.912, 1.193)
+    assert Predictor(model).predict("H1")[0]["time"] == 701
+
+
+@pytest.mark.parametrize("settings", [{}, {"strategy": "recursive", "network": "mlp"}, {"scaling": "series"}])
+def test_changing_values_after_an_origin_changes_no_forecast_made_at_it(fitted, settings):
+    """From the file on: the season, the scales, the filling of gaps, the training, the blend and the intervals."""
+    frame = shop()
+    frame.loc[frame["date"].between("2024-06-26", "2024-07-02") | (frame.index % 23 == 5), "sales"] = np.nan
+    changed = frame.assign(sales=frame["sales"].mask(frame["date"] >= "2024-07-01", -3 * frame["sales"] - 5))
+    origins, answers = Origins(np.arange(3), np.full(3, 182)), []
+    for table in (frame, changed):
+        model, data = fitted(table, known="promotion", horizon=5, **settings)
+        assert (data.cuts.valid == 180).all()
+        found = model.tested.forecasts(data.history, origins, 5)
+        answers.append([model.blend.bounded(found, member) for member in ("model", *found.by_member)])
+    np.testing.assert_array_equal(*answers)
+
+
+def test_scores_equal_a_plain_loop_that_skips_gaps(fitted):
+    frame = shop(products=1).drop(index=[185, 186, 193])
+    model, data = fitted(frame, horizon=3, use="baseline", season=1)
+    values = frame["sales"].reindex(range(200))
+    pairs = [
+        (values[:origin].dropna().iloc[-1], values[origin + step]) for origin in range(180, 198) for step in range(3)
+    ]
+    errors = np.array([abs(forecast - actual) for forecast, actual in pairs if not np.isnan(actual)])
+    found = scores(model, data, "last value")
+    assert found["mae"] == pytest.approx(errors.mean())
+    assert found["scaled_mse"] == pytest.approx((errors**2).mean() / values[:160].var(ddof=0))
+    assert found["mase"] == pytest.approx(errors.mean() / values[:180].diff().abs().mean())
+
+
+def test_known_inputs_lower_the_error_and_steer_the_forecast(fitted):
+    frame = shop(days=300, products=8)
+    is_future = frame["date"] > "2024-10-19"
+    frame.loc[is_future, "sales"] = np.nan
+    frame.loc[is_future, "promotion"] = (frame["date"] == "2024-10-22") * 1
+    model, data = fitted(frame, known="promotion", horizon=7, epochs=6)
+    for member in ("baseline", "network"):
+        assert scores(model, data, member)["mse"] < 0.5 * scores(*fitted(frame, horizon=7, use="baseline"))["mse"]
+    monday, tuesday = Predictor(model).predict("c")[1:3]
+    assert tuesday["time"] == "2024-10-22" and tuesday["forecast"] > 1.5 * monday["forecast"]
+    with pytest.raises(InputError, match="--assume-usual"):
+        Predictor(model).predict(frame.dropna())
+    assert len(Predictor(model).predict(frame.dropna(), assume_usual=True)) == 8 * 7
+
+
+def test_rare_sales_keep_their_total_and_a_new_product_fails_nothing(fitted):
+    frame = shop(days=300, products=26).drop(columns="promotion")
+    frame["sales"] = np.random.default_rng(0).poisson(0.25, len(frame))
+    frame = pd.concat([frame, frame.tail(2).assign(product="new", sales=[2, 4])])
+    model, data = fitted(frame, use="network", epochs=4)
+    answers = pd.DataFrame(Predictor(model).predict())
+    old, new = answers[answers["series"] != "new"], answers[answers["series"] == "new"]
+    assert old["forecast"].mean() == pytest.approx(0.25, rel=0.15) and (old["lower"] == 0).all()
+    assert (new["forecast"] == 3).all() and "(new)" in model.cautions(model.recent, 14)[0]
+    assert 0.7 < scores(model, data)["coverage"] < 0.92
+
+
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_intervals_hold_their_share_in_series_of_any_scale(fitted, level):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({f"walk {size}": size * random.normal(size=5000).cumsum() for size in (1e-3, 1, 1e6)})
+    model, data = fitted(frame, horizon=6, use="baseline", level=level)
+    test = data.backtest("test")
+    _, lower, upper = model.evaluate(test).answers["model"]
+    held = (lower <= test.actual) & (test.actual <= upper)
+    assert held.mean(0) == pytest.approx(np.full(6, level), abs=0.06)
+    assert [held[test.origins.series == series].mean() for series in range(3)] == pytest.approx([level] * 3, abs=0.08)
+
+
+def test_no_win_is_claimed_on_a_random_walk(fitted):
+    headlines = []
+    for seed in range(10):
+        frame = pd.DataFrame({"price": 100 * np.exp(np.random.default_rng(seed).normal(0, 0.02, 1500).cumsum())})
+        model, data = fitted(frame, use="baseline")
+        headlines.append(findings(model, data, model.evaluate(data.backtest("test")))["headline"])
+    assert not any("beats repeating the last value" in headline for headline in headlines)
+
+
+@pytest.mark.parametrize("value", [42, 0, -0.1])
+def test_a_constant_series_is_forecast_as_it_is_and_has_no_scaled_score(fitted, value):
+    model, data = fitted(pd.DataFrame({"value": [value] * 90}), use="network")
+    assert {answer[bound] for answer in Predictor(model).predict() for bound in ("forecast", "lower", "upper")} == {
+        value
+    }
+    found = scores(model, data)
+    assert (found["scaled_mse"], found["mase"], found["mae"]) == (None, None, pytest.approx(0))
+
+
+@pytest.mark.parametrize("points", [19, 20, 27, 40, 70])
+def test_every_length_from_the_least_gives_a_forecast(fitted, points):
+    dates = pd.date_range("2020-01-01", periods=points, freq="MS")
+    model, _ = fitted(pd.DataFrame({"date": dates, "value": 50 + 9 * np.sin(np.arange(points) * np.pi / 6)}))
+    assert all(30 < answer["forecast"] < 70 for answer in Predictor(model).predict())
+
+
+def test_the_textbook_mlp_nears_the_noise_and_its_errors_pile_up(saved, tmp_path):
+    model, data = fit_forecaster(tmp_path, saved(sine(), "sine.csv"), preset="textbook-mlp")
+    assert data.cuts.train == 604 and 0.04 < scores(model, data)["mse"] < 0.06
+    leads = findings(model, data, model.evaluate(data.backtest("test")))["details"]["feeding_back"]["leads"]
+    errors = [
+        np.mean((curve["values"] - data.history.observed[-len(curve["values"]) :]) ** 2) for curve in leads.values()
+    ]
+    assert len(errors) == 4 and errors[3] > 2 * errors[0]
+
+
+def test_newer_rows_alone_continue_as_the_whole_file_does_and_only_they_are_scored(fitted, tmp_path):
+    frame = shop(days=220).drop(columns="promotion")
+    model = reopened(fitted(frame[frame["date"] < "2024-07-19"], horizon=7)[0], tmp_path)
+    newer = frame[frame["date"] >= "2024-07-19"]
+    assert Predictor(model).predict(newer) == Predictor(model).predict(frame)
+    assert Predictor(model).predict(newer, horizon=20)[19]["time"] == "2024-08-27"
+    frame.to_csv(tmp_path / "all.csv", index=False)
+    assert len(model.read([tmp_path / "all.csv"], model.layout.reading)) == 3 * (20 - 7 + 1)
+    with pytest.raises(InputError, match="everything up to 2024-07-18"):
+        model.read([tmp_path / "series.csv"], model.layout.reading)
+    with pytest.raises(InputError, match="month starts, and the model's are daily"):
+        Predictor(model).predict(frame[:20].assign(date=pd.date_range("2025-01-01", periods=20, freq="MS")))
+
+
+def test_the_published_members_have_learnt_what_the_tested_ones_have_not(fitted):
+    steps = np.arange(1000)
+    values = np.where(steps < 800, np.sin(steps * np.pi / 6), np.sin(steps * np.pi / 2.5))
+    model, data = fitted(pd.DataFrame({"value": values}), horizon=3, window=12, epochs=30)
+    test = data.backtest("test")
+    before, after = (
+        members.forecasts(data.history, test.origins, 3).by_member for members in (model.tested, model.members)
+    )
+    assert all(test.cost("mse", after[name]) < 0.7 * test.cost("mse", before[name]) for name in ("ridge", "network"))
+
+
+@pytest.mark.parametrize("device", present_devices())
+def test_it_trains_on_each_device_and_loads_on_the_cpu(fitted, tmp_path, device):
+    model, _ = fitted(shop(), device=torch.device(device), use="network")
+    here, there = (pd.DataFrame(Predictor(one).predict())["forecast"] for one in (model, reopened(model, tmp_path)))
+    np.testing.assert_allclose(here, there, rtol=1e-2)
