@@ -42,3 +42,15 @@ deployments:
     concurrency_limit: *one_at_a_time
     schedules:
       - cron: "0 4 * * *"
+
+  - name: nightly
+    description: Retrain on the newest pairs. A new model must beat the champion on pairs that neither learnt.
+    entrypoint: seqflow.flows.translator:train_translator
+    parameters:
+      config:
+        data: multi30k-en-fr
+      workspace: *workspace
+    work_pool: *pool
+    concurrency_limit: *one_at_a_time
+    schedules:
+      - cron: "30 4 * * *"

@@ -17,6 +17,7 @@ from seqflow.lm.config import LanguageModelConfig
 from seqflow.settings import FlowConfig
 from seqflow.sources.catalogue import CATALOGUE
 from seqflow.text.config import CorpusConfig
+from seqflow.translator.config import TranslatorConfig
 from seqflow.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -43,12 +44,14 @@ CONFIGS: dict[str, type[FlowConfig]] = {
     "lm": LanguageModelConfig,
     "classifier": ClassifierConfig,
     "forecaster": ForecasterConfig,
+    "translator": TranslatorConfig,
 }
 _FLOWS = {
     "stats": ("corpus", "count_corpus"),
     "lm": ("language_model", "train_language_model"),
     "classifier": ("classifier", "train_classifier"),
     "forecaster": ("forecaster", "train_forecaster"),
+    "translator": ("translator", "train_translator"),
 }
 
 
@@ -118,7 +121,7 @@ def predict(
 def evaluate(model: str | Path, data: Any, *, workspace: Folder = None, device: str = "auto", **reading: Any) -> Result:
     """Score a model and its members on `data`; for a name from the catalogue, on its test split if it has one.
 
-    `reading` is how to read it: `encoding`, and for a table `text`, `label`, `header` and `sheet`.
+    `reading` is how to read it: `encoding`, and whatever says which columns or files hold what.
     """
     from seqflow.jobs import JOBS
     from seqflow.predictor import assess
@@ -126,8 +129,13 @@ def evaluate(model: str | Path, data: Any, *, workspace: Folder = None, device: 
 
     loaded = load(model, workspace=workspace, device=device).model
     settings = _with_files(loaded.job, {"data": data, **reading}, workspace)
-    files = locate({"test": settings.pop("data")}, Workspace.at(workspace))["test"]
-    held_out = loaded.read(files, JOBS[loaded.job].reading.parse(settings))
+    sources = {"test": settings.pop("data")} | (
+        {"test_target": str(settings["target_file"])} if "target_file" in settings else {}
+    )
+    files = locate(sources, Workspace.at(workspace))
+    if targets := files.get("test_target"):
+        settings["target_file"] = [str(path) for path in targets]
+    held_out = loaded.read(files["test"], JOBS[loaded.job].reading.parse(settings))
     return {"name": str(model)} | assess(loaded, held_out, loaded.evaluate(held_out))
 
 

@@ -13,8 +13,14 @@ from seqflow.errors import InputError
 from seqflow.files import read_json, write_json
 from seqflow.forecaster.job import ForecasterJob
 from seqflow.lm.job import LanguageModelJob
+from seqflow.translator.job import TranslatorJob
 
-JOBS: dict[str, Job] = {"lm": LanguageModelJob(), "classifier": ClassifierJob(), "forecaster": ForecasterJob()}
+JOBS: dict[str, Job] = {
+    "lm": LanguageModelJob(),
+    "classifier": ClassifierJob(),
+    "forecaster": ForecasterJob(),
+    "translator": TranslatorJob(),
+}
 
 FORMAT = 1
 """Raised whenever a change means that an earlier release could misread a model folder."""

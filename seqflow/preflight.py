@@ -10,9 +10,10 @@ from seqflow.sources.locate import at_hand, catalogued, locate, with_known_colum
 from seqflow.sources.text import Files
 from seqflow.text.config import CorpusConfig
 from seqflow.text.corpus import opening
+from seqflow.translator.config import Filtering, PairColumns, TranslatorConfig
 from seqflow.workspace import Workspace
 
-QUICKLY_READ_BYTES = 5_000_000
+QUICKLY_READ_BYTES = 1_000_000
 
 
 def check(config: FlowConfig, workspace: Workspace) -> None:
@@ -48,6 +49,10 @@ def _check_tables(config: FlowConfig, files: Files) -> None:
         from seqflow.forecaster.prepared import clean_series, split_series
 
         split_series(*clean_series(files, config.part(SeriesReading))[:2], config.horizon, config.split)
+    if isinstance(config, TranslatorConfig):
+        from seqflow.translator.data import clean_pairs, split_pairs
+
+        split_pairs(clean_pairs(files, config.part(PairColumns), config.part(Filtering))[0], config.split)
     if isinstance(config, ClassifierConfig):
         from seqflow.classifier.data import clean_tables  # these bring pandas
         from seqflow.classifier.splitting import split_examples

@@ -110,6 +110,11 @@ class FileReading(TableReading):
     """A table's column of text, or several to read together. A column is a name, or a number from 1."""
 
 
+class Explaining(Settings):
+    explain: bool = False
+    """Add the words that drove each label, or what each word of a translation attended to."""
+
+
 class FlowConfig(Settings):
     """What every flow is told."""
 
@@ -163,6 +168,8 @@ class Training(Settings):
     """The largest norm that a gradient may have."""
     schedule: Literal["decay", "plateau"] = "decay"
     """decay warms the rate up and lowers it to zero; plateau halves it whenever validation stops improving."""
+    patience: int = Field(1, ge=1)
+    """With plateau, how many validations in a row must fail to improve."""
     arithmetic: Literal["auto", "bf16", "fp32"] = "auto"
     """The precision of training's matrix products. auto is bf16 where the hardware has it."""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from seqflow.errors import InputError
 from seqflow.files import atomic, file_digest, value_digest, write_json
 from seqflow.settings import FlowConfig, without_secrets
-from seqflow.sources.locate import locate
+from seqflow.sources.locate import TARGET, locate
 from seqflow.sources.text import Files
 from seqflow.tasks.stage import FACTS_FILE, Output, stage_task, visiting
 
@@ -51,6 +51,8 @@ def download(config: FlowConfig) -> Download:
 def _refuse_copies(contents: dict[str, list[dict[str, str]]]) -> None:
     for one, other in combinations(contents, 2):
         if {file["sha256"] for file in contents[one]} == {file["sha256"] for file in contents[other]}:
+            if other == one + TARGET:
+                raise InputError("The target file is a copy of the source file. Name the file of translations.")
             raise InputError(
                 f"The {other} data is a copy of the {one} data, so scores would not be fair. Give other data."
             )

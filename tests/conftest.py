@@ -147,3 +147,22 @@ def flow_workspace(_shared_workspace):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SEQFLOW_WORKSPACE", str(_shared_workspace))
         yield _shared_workspace
+
+
+@pytest.fixture(scope="session")
+def pairs():
+    """Invented English and French, in which the adjective changes sides."""
+
+    def write(count, seed=0):
+        choose = random.Random(seed).choice
+        nouns = {"cat": "chat", "dog": "chien", "king": "roi", "boy": "garçon", "wolf": "loup", "bird": "oiseau"}
+        kinds = {"red": "rouge", "sad": "triste", "calm": "calme", "young": "jeune", "rich": "riche"}
+        verbs = {"sees": "voit", "follows": "suit", "helps": "aide", "fears": "craint"}
+        rows = []
+        for _ in range(count):
+            kind, one, verb, other, number = (choose(list(words)) for words in (kinds, nouns, verbs, nouns, "2345"))
+            french = f"Le {nouns[one]} {kinds[kind]} {verbs[verb]} {number} {nouns[other]}s."
+            rows.append((f"The {kind} {one} {verb} {number} {other}s.", french))
+        return rows
+
+    return write

@@ -12,6 +12,10 @@ from seqflow.forecaster.prepared import Prepared, clean_series, split_series
 from seqflow.jobs import JOBS, load_model, save_model
 from seqflow.nn.training import Trainer
 from seqflow.settings import Training
+from seqflow.translator import config as translating
+from seqflow.translator.data import clean_pairs, split_pairs
+from seqflow.translator.prepared import EXAMPLES_FILE
+from seqflow.translator.prepared import Prepared as PreparedPairs
 
 CPU = torch.device("cpu")
 
@@ -22,7 +26,7 @@ def reopened(model, scratch, device=CPU):
     return load_model(folder, device)
 
 
-def fit(config, folder, network_settings, choice, device=CPU):
+def fit(config, folder, network_settings, choice, device=CPU, examples=None):
     """The baseline, train and evaluate stages on a prepared folder."""
     job, network = JOBS[config.job], None
     if config.use != "baseline":
@@ -34,7 +38,7 @@ def fit(config, folder, network_settings, choice, device=CPU):
             objective = job.refit(objective, record.checks[record.best_check]["epoch"])
             Trainer(objective, training, folder / "refit").fit()
         network = reopened(job.trained_model(folder, objective)[0], folder, device)
-    return job.combine(reopened(job.fit_baseline(folder, folder), folder), network, folder, choice)
+    return job.combine(reopened(job.fit_baseline(folder, folder), folder), network, examples or folder, choice)
 
 
 def fit_forecaster(scratch, path, device=CPU, **settings):
@@ -46,3 +50,14 @@ def fit_forecaster(scratch, path, device=CPU, **settings):
     data = Prepared.of(panel, Layout.from_json(facts["layout"]), cuts, horizon, config.part(forecasting.Framing))
     data.save(folder := Path(tempfile.mkdtemp(dir=scratch)))
     return fit(config, folder, forecasting.NetworkSettings, config.publishing, device), data
+
+
+def fit_translator(scratch, path, device=CPU, **settings):
+    """The model, and its examples' folder."""
+    config = translating.TranslatorConfig.parse({"data": str(path), **settings})
+    files = {split: [Path(source)] for split, source in config.sources.items()}
+    rows, facts = clean_pairs(files, config.part(translating.PairColumns), config.part(translating.Filtering))
+    examples, encoded = (Path(tempfile.mkdtemp(dir=scratch)) for _ in range(2))
+    (rows := split_pairs(rows, config.split)).to_parquet(examples / EXAMPLES_FILE)
+    PreparedPairs.of(rows, facts["columns"], config.part(translating.PairTokens)).save(encoded)
+    return fit(config, encoded, translating.NetworkSettings, config, device, examples), examples

@@ -17,7 +17,7 @@ from seqflow.classifier.prepared import EXAMPLES_FILE, Prepared
 from seqflow.classifier.scores import evaluation
 from seqflow.classifier.sizing import choose_sizes
 from seqflow.classifier.splitting import ALWAYS_TRAINED, FOLDS, TEST, split_examples
-from seqflow.classifier.tokens import encode, segments_of, text_hashes
+from seqflow.classifier.tokens import encode, segments_of
 from seqflow.devices import choose_device, fast_precision, present_devices
 from seqflow.jobs import load_model, save_model
 from seqflow.nn.recurrent import Bidirectional
@@ -25,6 +25,7 @@ from seqflow.nn.training import Trainer
 from seqflow.predictor import Predictor
 from seqflow.promotion import contest
 from seqflow.settings import Training
+from seqflow.text.sentences import text_hashes
 
 JOB, CPU = ClassifierJob(), torch.device("cpu")
 

@@ -178,12 +178,13 @@ def test_newer_rows_alone_continue_as_the_whole_file_does_and_only_they_are_scor
 def test_the_published_members_have_learnt_what_the_tested_ones_have_not(fitted):
     steps = np.arange(1000)
     values = np.where(steps < 800, np.sin(steps * np.pi / 6), np.sin(steps * np.pi / 2.5))
-    model, data = fitted(pd.DataFrame({"value": values}), horizon=3, window=12, epochs=30)
+    model, data = fitted(pd.DataFrame({"value": values}), horizon=3, window=12, epochs=10, learning_rate=0.01)
     test = data.backtest("test")
     before, after = (
         members.forecasts(data.history, test.origins, 3).by_member for members in (model.tested, model.members)
     )
-    assert all(test.cost("mse", after[name]) < 0.7 * test.cost("mse", before[name]) for name in ("ridge", "network"))
+    for name in ("ridge", "network"):
+        assert test.cost("mse", after[name]) < 0.7 * test.cost("mse", before[name])
 
 
 @pytest.mark.parametrize("device", present_devices())

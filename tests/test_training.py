@@ -117,10 +117,10 @@ def test_a_resumed_run_ends_with_the_weights_of_one_never_interrupted(trainer, d
     interrupted = trainer(device, epochs=2)
     real_loss = interrupted.objective.loss
 
-    def loss(batch):
+    def loss(batch, done):
         if interrupted.record.steps == stop_after:
             raise KeyboardInterrupt
-        return real_loss(batch)
+        return real_loss(batch, done)
 
     interrupted.objective.loss = loss
     with pytest.raises(KeyboardInterrupt):

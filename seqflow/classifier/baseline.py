@@ -15,8 +15,8 @@ from torch import Tensor
 
 from seqflow.classifier.calibration import Logits, calibrated_loss
 from seqflow.classifier.prepared import Prepared
-from seqflow.classifier.tokens import Encoded, Rows
 from seqflow.nn.checkpoint import load_tensors, save_tensors
+from seqflow.text.sentences import Encoded, Rows
 from seqflow.text.vocabulary import EOS, UNK
 
 MOST_WEIGHTS = 8_000_000

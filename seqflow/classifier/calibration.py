@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from seqflow.classifier.tokens import Rows
+from seqflow.text.sentences import Rows
 
 Logits = NDArray[np.float64]
 """(texts, classes)"""

@@ -88,8 +88,3 @@ class ClassifierConfig(NetworkSettings, ClassifierChoice, Columns, TrainConfig):
         if self.split and are_counts(self.split):
             raise ValueError("For a classifier, --split takes shares and not counts, as in: --split 0.8 0.1 0.1")
         return self
-
-
-class Asking(Settings):
-    explain: bool = False
-    """Add the words that drove each answer."""

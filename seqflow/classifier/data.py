@@ -17,13 +17,13 @@ from seqflow.classifier.labels import (
     require_classes,
     spellings,
 )
-from seqflow.classifier.tokens import text_hashes
 from seqflow.errors import InputError
 from seqflow.sources.table_files import read_table
 from seqflow.sources.tables import as_text
 from seqflow.sources.text import Files
 from seqflow.sources.times import time_order
 from seqflow.text.columns import label_column, text_places, texts_in
+from seqflow.text.sentences import text_hashes
 
 FEWEST_ROWS = 10
 _SPREADSHEET_ERRORS = {"#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!"}

@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 from seqflow.classifier.baseline import NgramClassifier
 from seqflow.classifier.calibration import Logits
 from seqflow.classifier.network import Committee
-from seqflow.classifier.tokens import Encoded
+from seqflow.text.sentences import Encoded
 from seqflow.text.vocabulary import MARKS, UNK, Ids
 
 SHOWN, TRIED = 5, 32

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from seqflow.classifier.calibration import Logits, wilson_interval
 from seqflow.classifier.predictor import Classifier, Examples
 from seqflow.classifier.scores import UNKNOWN, confidence_bins
-from seqflow.classifier.tokens import Rows, words_of
+from seqflow.classifier.tokens import words_of
+from seqflow.text.sentences import Rows
 
 MISTAKES, SHADED_TEXTS, SHADED_WORDS, MOST_IN_MATRIX = 10, 4, 120, 25
 

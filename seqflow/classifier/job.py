@@ -11,7 +11,7 @@ import torch
 from seqflow.classifier.baseline import fit_baseline
 from seqflow.classifier.calibration import Blend, Logits
 from seqflow.classifier.choice import decide
-from seqflow.classifier.config import Asking, ClassifierChoice, Columns, NetworkSettings
+from seqflow.classifier.config import ClassifierChoice, Columns, NetworkSettings
 from seqflow.classifier.findings import findings
 from seqflow.classifier.memory import Memory
 from seqflow.classifier.objective import Labelling
@@ -20,13 +20,13 @@ from seqflow.classifier.prepared import EXAMPLES_FILE, Prepared
 from seqflow.classifier.sizing import choose_sizes
 from seqflow.classifier.splitting import TEST
 from seqflow.scores import Evaluation
-from seqflow.settings import Settings, Training
+from seqflow.settings import Explaining, Settings, Training
 
 _POOLINGS = {"attention-max": "attention and maxima", "attention": "attention", "last": "its last states"}
 
 
 class ClassifierJob:
-    options: ClassVar[type[Settings]] = Asking
+    options: ClassVar[type[Settings]] = Explaining
     answer: ClassVar[dict[str, type]] = {"label": str, "confidence": float}
     reading: ClassVar[type[Settings]] = Columns
     example: ClassVar[Any] = ["The"]

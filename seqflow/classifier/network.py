@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from seqflow.classifier.calibration import Logits
 from seqflow.classifier.config import Pooling
-from seqflow.classifier.tokens import Encoded, Rows
 from seqflow.nn.batching import length_buckets, padded_length
 from seqflow.nn.checkpoint import load_tensors, save_tensors
 from seqflow.nn.recurrent import Bidirectional
+from seqflow.text.sentences import Encoded, Rows
 from seqflow.text.vocabulary import EOS, PAD, UNK
 
 _PREDICTION_BATCH_TOKENS = 32_768

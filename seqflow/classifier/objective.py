@@ -9,9 +9,9 @@ from seqflow.classifier.calibration import Logits, calibrated_loss
 from seqflow.classifier.network import Committee
 from seqflow.classifier.prepared import Prepared
 from seqflow.classifier.sizing import Sizes
-from seqflow.classifier.tokens import Rows
 from seqflow.nn.batching import shuffled_buckets
 from seqflow.nn.checkpoint import Tensors
+from seqflow.text.sentences import Rows
 from seqflow.text.vocabulary import PAD
 
 
@@ -33,7 +33,7 @@ class Labelling:
             ]
         return [batches[index] for index in random.permutation(len(batches))]
 
-    def loss(self, batch: tuple[int, Rows]) -> Tensor:
+    def loss(self, batch: tuple[int, Rows], done: float) -> Tensor:
         member, rows = batch
         network, device = self.network.member(member), self.network.device
         ids = self.sizes.shape.batch(self.data.texts, rows).to(device)

@@ -12,22 +12,24 @@ from numpy.typing import NDArray
 
 from seqflow.classifier.baseline import NgramClassifier
 from seqflow.classifier.calibration import Blend, Logits
-from seqflow.classifier.config import Asking, Columns
+from seqflow.classifier.config import Columns
 from seqflow.classifier.data import read_labelled, reading_notes, respelt, unknown_label_notes
 from seqflow.classifier.explanation import driving_words
 from seqflow.classifier.labels import label_key, quoted, stars_of
 from seqflow.classifier.memory import Memory
 from seqflow.classifier.network import Committee
 from seqflow.classifier.scores import evaluation
-from seqflow.classifier.tokens import Encoded, Rows, encode, segments_of, text_hashes
+from seqflow.classifier.tokens import encode, segments_of
 from seqflow.contract import Inputs
 from seqflow.files import read_json, write_json
 from seqflow.progress import log
 from seqflow.scores import Evaluation
+from seqflow.settings import Explaining
 from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
 from seqflow.sources.headers import name_key
 from seqflow.sources.table_files import read_table
 from seqflow.text.columns import text_places, texts_in
+from seqflow.text.sentences import Encoded, Rows, text_hashes
 from seqflow.text.vocabulary import MARKS, Vocabulary
 
 _BATCH_CHARACTERS = 8_000_000
@@ -98,7 +100,7 @@ class Classifier:
         has_a_known_word = np.maximum.reduceat(texts.ids, texts.offsets[:-1]) >= len(MARKS)
         return np.asarray(has_a_known_word & (confidence >= (self.deciding.threshold or np.inf)))
 
-    def answers(self, inputs: Iterable[str], options: Asking) -> Iterator[dict[str, Any]]:
+    def answers(self, inputs: Iterable[str], options: Explaining) -> Iterator[dict[str, Any]]:
         for batch in batches_of(map(checked_text, inputs), _BATCH_CHARACTERS):
             texts = self.encode(batch)
             chosen, confidence = self.choose(self.log_probabilities(texts))

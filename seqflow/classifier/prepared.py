@@ -11,9 +11,10 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from seqflow.classifier.splitting import ALWAYS_TRAINED, TEST
-from seqflow.classifier.tokens import Encoded, Rows, encode, learn_vocabulary, segments_of
+from seqflow.classifier.tokens import encode, learn_vocabulary, segments_of
 from seqflow.files import read_json, write_json
 from seqflow.text.fingerprints import Fingerprints
+from seqflow.text.sentences import Encoded, Rows
 from seqflow.text.vocabulary import Vocabulary
 
 EXAMPLES_FILE = "examples.parquet"

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqflow.classifier.calibration import Logits
-from seqflow.classifier.tokens import Rows
 from seqflow.scores import Evaluation, Totals
 from seqflow.text.fingerprints import Fingerprints
+from seqflow.text.sentences import Rows
 
 BINS = 10
 MOST_BLOCKS = 250

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from seqflow.cli.display import shaded_grid
 from seqflow.errors import InputError
 from seqflow.files import atomic
 from seqflow.report.wording import number
@@ -15,6 +16,8 @@ from seqflow.sources.writing import WRITABLE, write_table
 
 if TYPE_CHECKING:
     from seqflow.sources.tables import Table
+
+MOST_HEAT_MAPS = 100
 
 Answers = Iterator[dict[str, Any]]
 
@@ -32,6 +35,8 @@ def write_answers(answers: Answers, table: "Table | None", output: Path | None, 
     """`table` is what the inputs came from. `alone` is for a single answer, which can keep its line breaks."""
     if output is None:
         _write_lines(answers, sys.stdout, as_json, alone)
+    elif output.suffix.lower() == ".html":
+        _write_heat_maps(answers, output)
     elif output.suffix.lower() in WRITABLE:
         _write_beside(answers, table, output)
     else:
@@ -41,6 +46,7 @@ def write_answers(answers: Answers, table: "Table | None", output: Path | None, 
 
 def _write_lines(answers: Answers, file: TextIO, as_json: bool, alone: bool) -> None:
     for answer in answers:
+        maps = [] if as_json else answer.pop("attention", [])
         if as_json:
             line = json.dumps(answer, allow_nan=False)
         else:
@@ -49,9 +55,28 @@ def _write_lines(answers: Answers, file: TextIO, as_json: bool, alone: bool) -> 
                 for name, value in answer.items()
             )
         print(line if alone else line.replace("\n", "\\n"), file=file)
+        for attention in maps:
+            print(shaded_grid(attention), file=file)
+
+
+def _write_heat_maps(answers: Answers, output: Path) -> None:
+    from seqflow.report.attention import heat_map
+    from seqflow.report.blocks import Section
+    from seqflow.report.page import Contents, render
+
+    shown = list(itertools.islice(answers, MOST_HEAT_MAPS + 1))
+    if len(shown) > MOST_HEAT_MAPS or not all("attention" in answer for answer in shown):
+        raise InputError(
+            f"An .html file takes a translator's heat maps, for up to {MOST_HEAT_MAPS} texts with --explain."
+        )
+    sections = [Section(answer["translation"], [heat_map(one, 1) for one in answer["attention"]]) for answer in shown]
+    with atomic(output) as draft:
+        draft.write_text(render("Attention", Contents("", [], sections)), encoding="utf-8")
 
 
 def _shown(value: Any) -> str:
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return json.dumps(value, ensure_ascii=False)
     if isinstance(value, list):
         return ", ".join(f"{word} ({effect:+.2f})" for word, effect in value)
     return ("yes" if value else "no") if isinstance(value, bool) else number(value)

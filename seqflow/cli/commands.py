@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import App, Parameter
 
 from seqflow import __version__, api
-from seqflow.classifier.config import Asking, ClassifierConfig
+from seqflow.classifier.config import ClassifierConfig
 from seqflow.cli import display
 from seqflow.cli.answers import check_output, write_answers
 from seqflow.errors import InputError
@@ -16,8 +16,9 @@ from seqflow.forecaster.config import ForecasterConfig, Forecasting, SeriesColum
 from seqflow.lm.config import Generation, LanguageModelConfig
 from seqflow.progress import log
 from seqflow.report.wording import overlap_notes
-from seqflow.settings import FileReading, Settings
+from seqflow.settings import Explaining, FileReading, Settings
 from seqflow.text.config import CorpusConfig
+from seqflow.translator.config import Searching, TranslatorConfig
 from seqflow.workspace import Workspace
 
 app = App(
@@ -87,6 +88,12 @@ def forecaster(config: Annotated[ForecasterConfig, Flat], *, common: Common = NO
     _show_run(api.start(config, _prefect_home(common)), common)
 
 
+@train.command
+def translator(config: Annotated[TranslatorConfig, Flat], *, common: Common = NO_FLAGS) -> None:
+    """A translator from pairs of texts: an encoder and a decoder with attention, beside a word-by-word baseline."""
+    _show_run(api.start(config, _prefect_home(common)), common)
+
+
 @app.command
 def run(job_file: Path, /, *, common: Common = NO_FLAGS) -> None:
     """Run the job that a YAML file describes."""
@@ -108,13 +115,15 @@ def predict(
     output: Path | None = None,
     device: str = "cpu",
     reading: Annotated[FileReading, Flat] = FileReading(),
-    asking: Annotated[Asking, Parameter(name="*", group="Classifiers")] = Asking(),
+    asking: Annotated[Explaining, Flat] = Explaining(),
     generation: Annotated[Generation, Parameter(name="*", group="Language models")] = Generation(),
     forecasting: Annotated[Forecasting, Parameter(name="*", group="Forecasters")] = Forecasting(),
+    searching: Annotated[Searching, Parameter(name="*", group="Translators")] = Searching(),
+    source: Annotated[str | None, Parameter(group="Translators")] = None,
     series: Annotated[SeriesColumns, Parameter(name="*", group="Forecasters")] = SeriesColumns(),
     common: Common = NO_FLAGS,
 ) -> None:
-    """Label, continue or score each text, or forecast series.
+    """Label, translate, continue or score each text, or forecast series.
 
     Parameters
     ----------
@@ -126,6 +135,9 @@ def predict(
         Take the texts from this file: a table, or a text a line.
     output
         Write the answers here: .csv, .tsv, .xlsx, .parquet, .jsonl or plain text. A table keeps its own columns.
+        With --explain, a translator draws its heat maps into .html.
+    source
+        A table's column to translate, if it is not named as in training.
     device
         auto, cpu, cuda, cuda:N or mps.
     """
@@ -137,7 +149,7 @@ def predict(
     if not (file or texts) and (generation.score or predictor.model.job not in ("lm", "forecaster")):
         raise InputError("There is nothing to answer. Give texts, or a --file of them.")
     inputs, answers = predictor.stream(
-        file or texts or [""], **_given(reading, asking, generation, forecasting, series)
+        file or texts or [""], **_given(reading, asking, generation, forecasting, series, searching, source=source)
     )
     write_answers(answers, inputs.table, output, as_json=common.json, alone=not file and len(texts) <= 1)
 
@@ -151,6 +163,8 @@ def evaluate(
     device: str = "auto",
     reading: Annotated[FileReading, Flat] = FileReading(),
     label: str | None = None,
+    source: Annotated[str | None, Parameter(group="Translators")] = None,
+    target_file: Annotated[str | None, Parameter(group="Translators")] = None,
     series: Annotated[SeriesColumns, Parameter(name="*", group="Forecasters")] = SeriesColumns(),
     common: Common = NO_FLAGS,
 ) -> None:
@@ -166,9 +180,17 @@ def evaluate(
         auto, cpu, cuda, cuda:N or mps.
     label
         A table's column of labels, if it is not named as in training.
+    source
+        A table's column to translate, if it is not named as in training. --target names the other.
+    target_file
+        If DATA is a file of lines: their translations.
     """
     result = api.evaluate(
-        model, data, workspace=common.workspace, device=device, **_given(reading, series, label=label)
+        model,
+        data,
+        workspace=common.workspace,
+        device=device,
+        **_given(reading, series, label=label, source=source, target_file=target_file),
     )
     for note in overlap_notes(result):
         log.warning(note)

@@ -50,6 +50,15 @@ def _print_training(result: dict[str, Any], workspace: Path | None) -> None:
             ["evaluate", model, "other-text.txt"],
             ["train", "lm", "your-text.txt"],
         ]
+    elif "example" in result:
+        source, reference, translation = result["example"]
+        print(
+            f"\nA middling test sentence:\n  source     {source}\n  reference  {reference}\n  model      {translation}"
+        )
+        steps = [
+            ["predict", model, source.lstrip("- ")],
+            ["predict", model, "--file", "new.txt", "--output", "translated.txt"],
+        ]
     elif "frequency" in result["data"]:
         steps = [["predict", model], ["predict", model, "--file", "newer.csv", "--output", "forecast.csv"]]
     else:
@@ -72,6 +81,17 @@ def print_scores(result: dict[str, Any]) -> None:
             name.ljust(widths[0]),
             *(cell.rjust(width + 2) for cell, width in zip(cells, widths[1:], strict=True)),
         )
+
+
+def shaded_grid(attention: dict[str, Any]) -> str:
+    """A heat map in characters: the source's tokens hang over their columns, and each row is a token written."""
+    source, target = ([token.strip() or "␣" for token in attention[side]] for side in ("source", "target"))
+    lines = ["│ " * place + f"┌ {token}" for place, token in enumerate(source)]
+    for token, weights in zip(target, attention["weights"], strict=True):
+        lines.append(
+            "".join(("· ", "░░", "▒▒", "▓▓", "██")[min(int(5 * weight + 0.5), 4)] for weight in weights) + f" {token}"
+        )
+    return "\n".join([*lines, ""])
 
 
 def print_datasets(listing: list[dict[str, Any]]) -> None:

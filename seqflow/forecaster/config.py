@@ -69,6 +69,8 @@ class NetworkSettings(Settings):
     """Whether the window also goes straight to the head and to the output."""
     dropout: float | None = Field(None, ge=0, lt=1)
     """By default it follows the data."""
+    members: int | None = Field(None, ge=1, le=32)
+    """Networks to train and average. By default up to 4, as time allows."""
     batch_size: int | None = Field(None, ge=1, le=8192)
     """Windows in a batch. By default it follows the data."""
 
@@ -91,7 +93,7 @@ class Publishing(ForecastChoice):
     """The settings that would make this model again from newer data."""
 
 
-_TEXTBOOK = {"scaling": "series", "loss": "squared", "shortcut": False, "use": "network"}
+_TEXTBOOK = {"scaling": "series", "loss": "squared", "shortcut": False, "members": 1, "use": "network"}
 
 
 class ForecasterConfig(NetworkSettings, Framing, ForecastChoice, SeriesReading, TrainConfig):
@@ -105,7 +107,7 @@ class ForecasterConfig(NetworkSettings, Framing, ForecastChoice, SeriesReading, 
         "textbook-mlp": _TEXTBOOK
         | {"network": "mlp", "strategy": "recursive", "window": 4, "horizon": 1, "width": 10, "head": 0, "dropout": 0}
         | {"batch_size": 16, "learning_rate": 0.01, "schedule": "plateau", "epochs": 5, "split": (0.604, 0.198, 0.198)},
-        "debug": {"width": 16, "epochs": 2},
+        "debug": {"width": 16, "epochs": 2, "members": 1},
     }
 
     horizon: int | None = Field(None, ge=1, le=MAX_HORIZON)

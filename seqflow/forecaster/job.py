@@ -13,7 +13,7 @@ from seqflow.forecaster.baseline import PENALTIES, fit_ridges
 from seqflow.forecaster.config import ForecastChoice, Forecasting, NetworkSettings, Publishing, SeriesReading
 from seqflow.forecaster.ensemble import Members, choose_blend
 from seqflow.forecaster.findings import findings
-from seqflow.forecaster.network import Network
+from seqflow.forecaster.network import Committee
 from seqflow.forecaster.objective import Predicting
 from seqflow.forecaster.panel import Panel
 from seqflow.forecaster.predictor import Forecaster
@@ -52,7 +52,7 @@ class ForecasterJob:
         origins = data.history.training_origins(data.training_ends, steps, _MOST_WINDOWS)
         sizes = choose_sizes(data.frame, len(origins.series), settings, training, device)
         valid = data.backtest("valid", min(_CHECKED_POINTS, 8000 * data.frame.horizon)).origins
-        return Predicting(data, origins, valid, Network(sizes.shape).to(device), sizes.plan, sizes.batch_size)
+        return Predicting(data, origins, valid, Committee(sizes.shape).to(device), sizes.plan, sizes.batch_size)
 
     def refit(self, objective: Predicting, epochs: float) -> Predicting:
         """Go on from the weights that were kept after `epochs`, at a lower rate, on all the data."""
@@ -63,7 +63,7 @@ class ForecasterJob:
         origins = Origins(*(np.append(column, column[is_new]) for column in every))
         passes = epochs * len(objective.origins.series) / len(origins.series) * REFIT_SHARE / (1 - REFIT_SHARE)
         again = Plan(passes, plan.learning_rate / 2, plan.weight_decay, checks=0, time_share=REFIT_SHARE)
-        network = copy.deepcopy(tested).to(tested.output.weight.device)
+        network = copy.deepcopy(tested).to(next(tested.parameters()).device)
         return Predicting(data, origins, None, network, again, objective.batch_size, tested=tested)
 
     def trained_model(self, encoded: Path, objective: Predicting) -> tuple[Forecaster, dict[str, Any]]:
@@ -74,6 +74,7 @@ class ForecasterJob:
             else f"a {shape.layers}-layer MLP of width {shape.width} over {shape.window} steps"
         )
         how = "one step, which is fed back" if shape.steps < objective.data.frame.horizon else "the horizon at once"
+        how += f". It is {shape.members} such networks, averaged" * (shape.members > 1)
         model = _model(objective.data, Members(network=objective.network), Members(network=objective.tested))
         return model, {"description": f"The network is {body}, and predicts {how}."}
 

@@ -1,7 +1,7 @@
 """The forecasting network."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import torch
@@ -28,6 +28,7 @@ class Shape:
     head: int
     shortcut: bool
     dropout: float
+    members: int
 
 
 class Network(nn.Module):
@@ -99,6 +100,20 @@ class Network(nn.Module):
         arrays = (standard.past, windows.known[:, : self.shape.window + self.shape.steps], level.astype(np.float32))
         forecast: Tensor = self(*(torch.from_numpy(array).to(device) for array in arrays))
         return forecast
+
+
+class Committee(nn.Module):
+    """Networks that differ only in chance. Their mean is steadier than any one of them."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.members = nn.ModuleList(Network(shape) for _ in range(shape.members))
+
+    def standard_forecast(self, windows: Windows, which: slice = slice(None)) -> Tensor:
+        return torch.stack(
+            [cast(Network, member).standard_forecast(windows) for member in list(self.members)[which]]
+        ).mean(0)
 
     @torch.no_grad()
     def predict(self, windows: Windows) -> Values:

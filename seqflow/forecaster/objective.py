@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqflow.forecaster.network import Network
+from seqflow.forecaster.network import Committee
 from seqflow.forecaster.prepared import Prepared
 from seqflow.forecaster.splitting import Origins
 from seqflow.forecaster.windows import Windows
@@ -22,31 +22,34 @@ class Predicting:
     data: Prepared
     origins: Origins
     validation: Origins | None
-    network: Network
+    network: Committee
     plan: Plan
     batch_size: int
     carried: Tensors = field(default_factory=dict)
-    tested: Network | None = None
+    tested: Committee | None = None
     """In a refit, the network that it goes on from."""
 
-    def epoch(self, random: np.random.Generator) -> list[Whole]:
-        order = random.permutation(len(self.origins.series))
+    def epoch(self, random: np.random.Generator) -> list[tuple[int, Whole]]:
+        """The members take turns, so one schedule trains them all."""
+        count = len(self.origins.series)
         # Batches of one size, because the CPU's kernels are compiled anew for each shape.
-        size = min(self.batch_size, len(order))
-        return list(np.resize(order, (-(-len(order) // size), size)))
+        shape = (-(-count // self.batch_size), min(self.batch_size, count))
+        orders = [np.resize(random.permutation(count), shape) for _ in self.network.members]
+        return [(member, order[index]) for index in range(shape[0]) for member, order in enumerate(orders)]
 
-    def loss(self, batch: Whole) -> Tensor:
-        origins = self.origins.take(batch)
-        return self._loss(self.network, origins, self.data.history.windows(origins, self.network.shape.steps))
+    def loss(self, batch: tuple[int, Whole], done: float) -> Tensor:
+        member, origins = batch[0], self.origins.take(batch[1])
+        windows = self.data.history.windows(origins, self.network.shape.steps)
+        return self._loss(self.network, origins, windows, slice(member, member + 1))
 
-    def validation_loss(self, network: Network) -> float:
+    def validation_loss(self, network: Committee) -> float:
         assert self.validation
         batches = self.data.history.batches(self.validation, network.shape.steps)
         total = sum(float(self._loss(network, *batch)) * len(batch[0].series) for batch in batches)
         return total / len(self.validation.series)
 
-    def _loss(self, network: Network, origins: Origins, windows: Windows) -> Tensor:
-        forecast = network.standard_forecast(windows)
+    def _loss(self, network: Committee, origins: Origins, windows: Windows, which: slice = slice(None)) -> Tensor:
+        forecast = network.standard_forecast(windows, which)
         targets = windows.standard.forward(self.data.history.future(origins, network.shape.steps))
         weights = np.isfinite(targets) * windows.weights
         wanted, weight = (torch.from_numpy(array).to(forecast.device) for array in (np.nan_to_num(targets), weights))

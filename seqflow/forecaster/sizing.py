@@ -4,7 +4,7 @@ Speeds here are nominal and never measured, so the same settings give the same m
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -16,6 +16,7 @@ from seqflow.nn.training import Plan
 from seqflow.settings import Training
 
 DEFAULT_SECONDS = 60
+MOST_MEMBERS = 4
 REFIT_SHARE = 0.25
 """Of the time, for going on from the tested weights to learn the newest data too."""
 PLENTY = 2500
@@ -45,11 +46,14 @@ def choose_sizes(
         head=(4 * width if is_plenty else width) if settings.head is None else settings.head,
         shortcut=settings.shortcut,
         dropout=(0.1 if is_plenty else 0.5) if settings.dropout is None else settings.dropout,
+        members=1,
     )
     batch_size = settings.batch_size or min(max(2 ** int(math.log2(windows) / 2), 16), 256)
     steps_an_epoch = -(-windows // batch_size)
-    wanted_epochs = max(8 if is_plenty else 4, min(1200 / steps_an_epoch, 150))
-    affordable = DEFAULT_SECONDS * (1 - REFIT_SHARE) / (steps_an_epoch * _step_seconds(shape, batch_size, device))
+    wanted_epochs = max(5 if is_plenty else 4, min(1200 / steps_an_epoch, 150))
+    seconds = 60 * training.minutes if training.minutes else DEFAULT_SECONDS
+    affordable = seconds * (1 - REFIT_SHARE) / (steps_an_epoch * _step_seconds(shape, batch_size, device))
+    shape = replace(shape, members=settings.members or min(max(int(affordable / wanted_epochs), 1), MOST_MEMBERS))
     plan = Plan(
         epochs=training.epochs or (wanted_epochs if training.minutes else min(wanted_epochs, affordable)),
         learning_rate=training.learning_rate or (2e-3 if is_plenty or windows < 20_000 else 5e-4),
@@ -72,4 +76,4 @@ def _step_seconds(shape: Shape, batch_size: int, device: torch.device) -> float:
     patches = -(-shape.window // shape.patch) if shape.kind == "lstm" else 1
     reading = patches * 8 * shape.layers * shape.width**2 + shape.window * (1 + shape.inputs) * shape.width
     weights = reading + (shape.width + shape.window + shape.steps) * (shape.head + shape.steps)
-    return 0.002 + 6 * batch_size * weights / nominal_flops(device, "fp32") * 1.5
+    return 0.0015 + 6 * batch_size * weights / nominal_flops(device, "fp32") * 0.6

@@ -49,7 +49,8 @@ def default_horizon(panel: Panel) -> int:
         usual = min(calendar.cycles[0], 96)
     else:
         usual = 12
-    return max(min(usual, _typical_length(panel.lengths) // 8), 1)
+    length = _typical_length(panel.lengths)
+    return max(min(usual, length // 8, (length - points_needed(0)) // 3), 1)
 
 
 def _typical_length(lengths: Whole) -> int:

@@ -46,7 +46,7 @@ class NextToken:
     def epoch(self, random: np.random.Generator) -> StreamEpoch:
         return stream_epoch(self.stream, self.sizes.batch_size, self.sizes.steps, self.sampling, random)
 
-    def loss(self, batch: Windows) -> Tensor:
+    def loss(self, batch: Windows, done: float) -> Tensor:
         outputs, state = self.network(batch.inputs, self.carried["state"] if batch.continues else None)
         self.carried = {"state": state.detach()}
         outputs, targets = outputs.flatten(0, 1), batch.targets.flatten()

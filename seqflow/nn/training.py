@@ -66,7 +66,9 @@ class Objective(Protocol):
     """Whatever `loss` keeps from one batch for the next. It goes into checkpoints."""
 
     def epoch(self, random: np.random.Generator) -> Epoch: ...
-    def loss(self, batch: Any) -> Tensor: ...
+    def loss(self, batch: Any, done: float) -> Tensor:
+        """`done` is the share of the schedule that has passed."""
+
     def validation_loss(self, network: Any) -> float: ...
 
 
@@ -175,7 +177,7 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = self.objective.plan.learning_rate * factor
         with self._autocast():
-            loss = self.objective.loss(batch)
+            loss = self.objective.loss(batch, done)
         loss.backward()
         nn.utils.clip_grad_norm_(self.weights, self.settings.clip, foreach=True)
         self.optimizer.step()
@@ -217,7 +219,7 @@ class Trainer:
         if not self.best or valid_loss < record.checks[record.best_check]["valid_loss"]:
             record.best_check = len(record.checks) - 1
             self.best = copy.deepcopy(self.averaged.state_dict())
-        else:
+        elif (len(record.checks) - 1 - record.best_check) % self.settings.patience == 0:
             record.plateaus += 1
         stalled = len(record.checks) - record.best_check > PATIENCE
         record.stopped_early = stalled and done < 1 and self.settings.epochs is None

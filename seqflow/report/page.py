@@ -32,10 +32,13 @@ def settings_section(settings: dict[str, Any]) -> Section:
     return Section("Settings", [Table(["setting", "value"], rows, numeric=False)])
 
 
+def render(title: str, contents: Contents) -> str:
+    return _TEMPLATES.get_template("page.html").render(title=title, version=__version__, **vars(contents))
+
+
 def write_report(folder: Path, title: str, contents: Contents) -> None:
     """Write report.html, and each picture as a file of its own too."""
-    page = _TEMPLATES.get_template("page.html").render(title=title, version=__version__, **vars(contents))
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    (folder / "report.html").write_text(render(title, contents), encoding="utf-8")
     for section in contents.sections:
         for picture in section.blocks:
             if isinstance(picture, Picture):

@@ -1,11 +1,13 @@
 """Public data sets that seqflow knows by name."""
 
 import re
+import zipfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from seqflow.files import atomic
 from seqflow.sources import series_sets
 from seqflow.sources.imdb import reviews_as_csv
 
@@ -78,6 +80,44 @@ def _brownlee(path: str, sha256: str) -> dict[str, RemoteFile]:
 def _m4(split: str, sha256: str) -> RemoteFile:
     folder = f"{GITHUB}/Mcompetitions/M4-methods/6c1067e5a57161249b17289a565178dc7a3fb3ca/Dataset/{split.title()}"
     return RemoteFile(f"m4_hourly/Hourly-{split}.csv", f"{folder}/Hourly-{split}.csv", sha256)
+
+
+_MULTI30K = {
+    "train.en": "d79cfa999dd4c51d2cb42499b6796d5a882c3a8a961923c25a898c90f8bbd56f",
+    "train.fr": "622e75069e9f4c577425c4f277116ce66e63a2401c0a2312d90073cb12379a3c",
+    "train.de": "726e39b2fa9eb9ffb6dc763fb35a179f80fae06ffc5d28b6ace5faa883de28a6",
+    "val.en": "14f7d25ddd868909a9213e361768460edcacdd6ab9d1e77b92560dc10c10dc28",
+    "val.fr": "ca3106f1a72390591d25f6c45cb4cd39dec4cd3f123e099748a3ce5256c160e9",
+    "val.de": "f0cba2f995189cf5770f29a8a9a537a3ad3f51657ad873405082ff6863a5e75a",
+    "test_2016_flickr.en": "611d361c6334bc7246101d48097c13cf5c4413c5befc793cc629934359d532d9",
+    "test_2016_flickr.fr": "6d326e188d259fb1d04ac19eae3af956559b3a0b93d7635e56c90987c40c8b90",
+    "test_2016_flickr.de": "9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8",
+}
+
+
+def _multi30k(code: str, language: str, credit: str) -> DataSet:
+    folder = f"{GITHUB}/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw"
+    names = {
+        split + side: f"{stem}.{suffix}"
+        for split, stem in (("train", "train"), ("valid", "val"), ("test", "test_2016_flickr"))
+        for side, suffix in (("", "en"), ("_target", code))
+    }
+    return DataSet(
+        f"multi30k-en-{code}",
+        "translator",
+        f"29,000 image captions in English and {language}, with the official validation and 2016 test sets.",
+        f"{credit}; the English captions are Flickr30K's (Young et al. 2014). Translated by people.",
+        "For non-commercial research and education.",
+        {
+            split: RemoteFile(f"multi30k/{name}.gz", f"{folder}/{name}.gz", _MULTI30K[name])
+            for split, name in names.items()
+        },
+    )
+
+
+def _tatoeba_pairs(archive: Path, split: str, target: Path) -> None:
+    with zipfile.ZipFile(archive) as members, atomic(target) as draft:
+        draft.write_bytes(members.read("fra-eng/fra.txt"))
 
 
 _DATA_SETS = [
@@ -242,6 +282,26 @@ _DATA_SETS = [
         },
         columns={"time": "hour", "series": "series", "target": "value", "horizon": 48},
         reshape=series_sets.wide_to_long,
+    ),
+    _multi30k("fr", "French", "Elliott, Frank, Barrault, Bougares and Specia (2017)"),
+    _multi30k("de", "German", "Elliott, Frank, Sima'an and Specia (2016)"),
+    DataSet(
+        "tatoeba-en-fr",
+        "translator",
+        "167,130 everyday sentences in English and French.",
+        "Volunteers of tatoeba.org; selected by www.manythings.org/anki.",
+        "CC BY 2.0: credit both.",
+        {
+            "train": RemoteFile(
+                "tatoeba_fra/fra.txt", None, "0bb85dbaa1c896844649094d7eaf2e34bee34e84fe362b26ce7e8f2e12aae104"
+            )
+        },
+        archive=RemoteFile(
+            "tatoeba_fra/fra-eng.zip",
+            f"{GITHUB}/Mech-Who/LearnD2L/0ada6bb530104b288476981cbe2b8812ad50ac19/data/fra-eng.zip",
+            "fa96382b2c8b609e1662654c1e6e6baeb8d30b3bf63dfb4a5a261cc36347df13",
+        ),
+        repack=_tatoeba_pairs,
     ),
 ]
 CATALOGUE = {data_set.name: data_set for data_set in _DATA_SETS}

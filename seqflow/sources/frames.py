@@ -56,6 +56,8 @@ def as_lines(data: Any) -> str:
 
 
 def as_json_lines(data: Any) -> str:
+    if isinstance(data, list) and data and all(isinstance(row, tuple | list) and len(row) == 2 for row in data):
+        data = [{"1": first, "2": second} for first, second in data]
     if not (table := table_of(data)):
         raise InputError(f"The data must be a path or a DataFrame, and is {data!r:.40}.")
     if len(set(table.titles)) < len(table.titles):

@@ -14,6 +14,9 @@ from seqflow.sources.paths import local_files
 from seqflow.sources.text import Files
 from seqflow.workspace import Workspace
 
+TARGET = "_target"
+"""After a split's name, the other side of its pairs."""
+
 Config = TypeVar("Config", bound=FlowConfig)
 
 
@@ -39,7 +42,10 @@ def locate(sources: dict[str, str], workspace: Workspace, official_splits: bool 
     """Find or fetch each split's files. Those that are named win over official ones."""
     wanted = dict(sources)
     if official_splits and (data_set := catalogued(sources["train"])):
-        wanted = dict.fromkeys(data_set.files, data_set.name) | sources
+        wanted = {split: data_set.name for split in data_set.files if not split.endswith(TARGET)} | sources
+    for split, source in list(wanted.items()):
+        if (data_set := catalogued(source)) and split + TARGET in data_set.files:
+            wanted.setdefault(split + TARGET, source)
     files = {split: _files_of(source, split, workspace) for split, source in wanted.items()}
     # A folder or a glob may well hold the held-out files too, and they must not be trained on.
     held_out = {path for split in files if split != "train" for path in files[split]}

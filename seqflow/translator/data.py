@@ -1,0 +1,181 @@
+"""From users' files to pairs, and their splits. No pair is left out without being counted."""
+
+import re
+import shlex
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seqflow.errors import InputError
+from seqflow.settings import Split
+from seqflow.sources.headers import is_number_or_date, name_key
+from seqflow.sources.table_files import read_table
+from seqflow.sources.tables import Table
+from seqflow.sources.text import Files, describe, read_lines
+from seqflow.text.columns import texts_in
+from seqflow.text.fingerprints import Fingerprints
+from seqflow.text.sentences import text_hashes
+from seqflow.translator.config import Filtering, PairColumns
+from seqflow.translator.tokens import tidy
+
+FEWEST_PAIRS = 20
+MOST_HELD_OUT = 1000
+_NAMED_PAIRS = (("source", "target"), ("src", "tgt"), ("src", "trg"), ("input", "output"), ("from", "to"))
+_LANGUAGES = "en fr de es it pt nl ru zh ja english french german spanish italian chinese japanese translation"
+_LIKELY_HEADINGS = [*_LANGUAGES.split(), *(name for pair in _NAMED_PAIRS for name in pair)]
+
+
+@dataclass
+class Pairs:
+    rows: pd.DataFrame
+    """With `source`, `target` and `hash`."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+def source_hashes(sources: list[str]) -> Fingerprints:
+    """ "Go." and "go!" are one sentence, and must stay on one side of the split."""
+    return text_hashes([re.sub(r"[.!?。！？\s]+$", "", source) for source in sources])
+
+
+def read_pairs(
+    files: list[Path], target_files: list[Path] | None, columns: PairColumns, like: dict[str, Any] | None = None
+) -> tuple[pd.DataFrame, dict[str, Any], Counter[str]]:
+    """Every row that holds anything, the columns that were read, and what was passed over."""
+    if target_files:
+        sources, targets = _parallel_lines(files, target_files, columns.encoding)
+        chosen, skipped = {"source": None, "target": None}, Counter[str]()
+    else:
+        named = [name for name in (columns.source, columns.target, *(like or {}).values()) if name]
+        table = read_table(files, columns, [*named, *_LIKELY_HEADINGS])
+        if not table.rows:
+            raise InputError(f"{table.source} has a header and no rows. Give a file that holds some pairs.")
+        places = _pair_columns(table, columns, like or {})
+        # Only the last column can have run on into unnamed ones.
+        last = texts_in(table, [max(places)])[0]
+        sources, targets = (last if place == max(places) else table.column(place) for place in places)
+        chosen, skipped = {"source": table.titles[places[0]], "target": table.titles[places[1]]}, table.skipped  # type: ignore[dict-item]
+    rows = pd.DataFrame({"source": list(map(tidy, sources)), "target": list(map(tidy, targets))}, dtype=str)
+    is_blank = (rows["source"] == "") & (rows["target"] == "")
+    if is_blank.all():
+        raise InputError(f"{describe(files)} is empty. Give a file that holds some pairs.")
+    rows = rows[~is_blank].reset_index(drop=True)
+    return (
+        rows.assign(hash=source_hashes(rows["source"].tolist())),
+        chosen,
+        skipped + Counter({"blank row": int(is_blank.sum())}),
+    )
+
+
+def _parallel_lines(files: list[Path], target_files: list[Path], encoding: str) -> tuple[list[str], list[str]]:
+    if len(files) != len(target_files):
+        raise InputError(
+            f"There are {len(files)} source files and {len(target_files)} target files. Give as many of each."
+        )
+    sides: tuple[list[str], list[str]] = ([], [])
+    for paths in zip(files, target_files, strict=True):
+        lines = [list(read_lines(path, encoding)) for path in paths]
+        shorter = min(map(len, lines))
+        if any(line.strip() for own in lines for line in own[shorter:]):  # blank lines at the end do no harm
+            raise InputError(
+                f"{paths[0]} has {len(lines[0]):,} lines and {paths[1]} has {len(lines[1]):,}.\n"
+                "Each line must translate the line of the same number. Find where they fall out of step."
+            )
+        for side, own in zip(sides, lines, strict=True):
+            side += own[:shorter]
+    return sides
+
+
+def sentence_columns(table: Table) -> list[int]:
+    """Those that could be a side: no ids, dates, labels or credits."""
+    rows, found = table.rows[:: len(table.rows) // 500 + 1], []
+    for place in range(table.declared_width):
+        cells = [cell for row in rows if (cell := str(row[place] or "").strip())]
+        is_credit = all(re.match("CC[- 0]|https?:", cell) for cell in cells)
+        is_number = sum(map(is_number_or_date, cells)) > 0.8 * len(cells)
+        is_id = name_key(table.names[place]).split()[-1:] == ["id"]
+        if len(set(cells)) > len(rows) / 10 and not (is_credit or is_number or is_id):
+            found.append(place)
+    return found
+
+
+def _pair_columns(table: Table, columns: PairColumns, like: dict[str, Any]) -> list[int]:
+    places = [
+        table.require(name, f"--{side}") if (name := getattr(columns, side)) else None for side in ("source", "target")
+    ]
+    if places == [None, None]:
+        known = [tuple(like.values())] if like and all(like.values()) else []
+        named = ([table.find(name) for name in pair] for pair in (*known, *_NAMED_PAIRS))
+        places = next((found for found in named if None not in found), places)
+    candidates = [0, 1] if table.declared_width == 2 else sentence_columns(table)
+    free = [place for place in candidates if place not in places]
+    if len(free) == places.count(None):
+        places = [free.pop(0) if place is None else place for place in places]
+    if places[0] is not None and places[0] == places[1]:
+        raise InputError("--source and --target name the same column. Name two.")
+    if None not in places:
+        return [place for place in places if place is not None]
+    if len(candidates) < 2:
+        raise InputError(
+            f"{table.source} does not have two columns of text. {table.listing()}\n"
+            "If it has one sentence a line, name the file of their translations with --target-file."
+        )
+    source, target = (shlex.quote(table.titles[place]) for place in candidates[:2])
+    raise InputError(
+        f"{table.source} has {len(candidates)} columns of text. {table.listing()}\n"
+        f"Choose two, for example: --source {source} --target {target}"
+    )
+
+
+def clean_pairs(files: Files, columns: PairColumns, rules: Filtering) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Every file's rows, each with the `split` that it was given for and whether it `is_fit` to learn from."""
+    rows, chosen, dropped = read_pairs(files["train"], files.get("train_target"), columns)
+    tables = [rows.assign(split="train")]
+    for split in (split for split in ("valid", "test") if split in files):
+        unnamed = columns.model_copy(update={"source": None, "target": None})
+        tables.append(read_pairs(files[split], files.get(f"{split}_target"), unnamed, chosen)[0].assign(split=split))
+    rows = pd.concat(tables, ignore_index=True)
+    lengths = np.array([rows[side].str.len() for side in ("source", "target")])
+    is_own, is_empty = (rows["split"] == "train").to_numpy(), lengths.min(0) == 0
+    # Some characters are added to each side, since short sentences differ widely by chance.
+    ratio = np.log((lengths[0] + 8) / (lengths[1] + 8))
+    reasons = {
+        "an empty side": is_empty,
+        "too long": lengths.max(0) > rules.max_length,
+        "lengths do not match": np.abs(ratio - np.median(ratio[is_own])) > np.log(rules.max_ratio),
+    }
+    reason = np.select(list(reasons.values()), list(reasons), "")
+    dropped += Counter(reason[is_own & (reason != "")].tolist())
+    usable, notes = int((is_own & (reason == "")).sum()), []
+    left_out = ", ".join(f"{why}: {count:,}" for why, count in dropped.items() if why != "blank row")
+    if usable < FEWEST_PAIRS:
+        raise InputError(
+            f"{describe(files['train'])} has {usable} usable pairs, and training needs at least {FEWEST_PAIRS}. Add more."
+            + (f"\nLeft out were those with {left_out}. See --max-length and --max-ratio." if left_out else "")
+        )
+    if left_out:
+        notes.append(f"Pairs that are not trained on ({left_out}).")
+    rows = rows.assign(is_fit=reason == "")[~(is_own & is_empty)]
+    return rows, {"rows": usable, "dropped": dict(dropped), "columns": chosen, "notes": notes}
+
+
+def split_pairs(rows: pd.DataFrame, shares: Split | None) -> pd.DataFrame:
+    """By a hash of the source. Each share comes off its own end, so both can shrink as the data grows."""
+    is_own = (rows["split"] == "train").to_numpy()
+    valid_share = test_share = min(0.1, MOST_HELD_OUT / is_own.sum())
+    if shares:
+        valid_share, test_share = shares[1] / sum(shares), shares[2] / sum(shares)
+    position, split = rows["hash"].to_numpy() / 2.0**64, rows["split"].to_numpy(object).copy()
+    usable = position[is_own & rows["is_fit"].to_numpy()]
+    if "test" not in split:
+        split[is_own & (position <= max(test_share, usable.min()))] = "test"
+    if "valid" not in split:
+        split[is_own & (position >= min(1 - valid_share, usable.max()))] = "valid"
+    if len(set(split[rows["is_fit"].to_numpy()]) - {"test"}) < 2 or "test" not in split:
+        raise InputError("The data has too few different sources to hold some out and still train. Add more.")
+    return rows.assign(split=split)
