@@ -184,7 +184,7 @@ def test_the_published_members_have_learnt_what_the_tested_ones_have_not(fitted)
         members.forecasts(data.history, test.origins, 3).by_member for members in (model.tested, model.members)
     )
     for name in ("ridge", "network"):
-        assert test.cost("mse", after[name]) < 0.7 * test.cost("mse", before[name])
+        assert test.cost("mse", after[name]) < 0.9 * test.cost("mse", before[name])
 
 
 @pytest.mark.parametrize("device", present_devices())

@@ -4,7 +4,7 @@ import contextlib
 import re
 import shlex
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from seqflow.errors import InputError
 from seqflow.forecaster.config import SeriesReading
-from seqflow.sources.columnar import Columnar
+from seqflow.sources.columnar import Columnar, cells_at
 from seqflow.sources.headers import name_key
 from seqflow.sources.numbers import share_of_numbers
 from seqflow.sources.times import read_times
@@ -51,9 +51,11 @@ def joined_times(table: Columnar, places: list[int]) -> pa.ChunkedArray:
 
 def codes_of(table: Columnar, places: list[int]) -> np.ndarray:
     """A number for each row, the same where all these columns are."""
-    columns = (table.columns[place].combine_chunks().dictionary_encode() for place in places)
-    start = np.zeros(len(table), np.int64)
-    return reduce(lambda codes, column: codes * len(column.dictionary) + column.indices.to_numpy(), columns, start)
+    codes = np.zeros(len(table), np.int64)
+    for column in (table.columns[place].dictionary_encode().combine_chunks() for place in places):
+        codes *= len(column.dictionary)
+        codes += column.indices.to_numpy()
+    return codes
 
 
 class _Guesser:
@@ -64,11 +66,13 @@ class _Guesser:
     @cached_property
     def samples(self) -> dict[int, pa.ChunkedArray]:
         """Of each column that holds anything, cells from all along it."""
-        filled = (column.filter(pc.not_equal(column, "")) for column in self.table.columns)
+        filled = (np.flatnonzero(pc.not_equal(column, "")) for column in self.table.columns)
         return {
-            place: cells.take(np.unique(np.linspace(0, len(cells) - 1, _SAMPLE_ROWS).astype(int)))
-            for place, cells in enumerate(filled)
-            if len(cells)
+            place: cells_at(
+                self.table.columns[place], np.unique(rows[np.linspace(0, len(rows) - 1, _SAMPLE_ROWS).astype(int)])
+            )
+            for place, rows in enumerate(filled)
+            if len(rows)
         }
 
     def is_numeric(self, place: int) -> bool:
@@ -89,6 +93,11 @@ class _Guesser:
 
     def is_flag(self, place: int) -> bool:
         return set(pc.unique(self.table.columns[place]).to_pylist()) <= {"0", "1", "0.0", "1.0", ""}
+
+    def distinct(self, places: list[int]) -> int:
+        codes = codes_of(self.table, places)
+        codes.sort()
+        return 1 + int(np.count_nonzero(codes[1:] != codes[:-1]))
 
     def time(self, free: list[int]) -> list[int]:
         dates = [place for place in free if self.is_date(place)]
@@ -126,15 +135,15 @@ class _Guesser:
             if names := [place for place in names if 1 < len(pc.unique(self.table.columns[place])) < rows / 8]:
                 raise self.undecided(names, "series", "has no times, and its series could be named by")
             return []
-        times = len(np.unique(codes_of(self.table, time)))
+        times = self.distinct(time)
         if times > 0.9 * rows:
             return []
         whole = [place for place in free if all(cell.isdecimal() for cell in self.samples[place].to_pylist())]
         for pool, size in ((names, 1), (names, 2), (whole, 1), (sorted({*names, *whole}), 2)):
             fitting = []
             for places in map(list, combinations(pool[:6], size)):
-                count = len(np.unique(codes_of(self.table, places)))
-                is_apart = len(np.unique(codes_of(self.table, time + places))) > 0.99 * rows
+                count = self.distinct(places)
+                is_apart = self.distinct(time + places) > 0.99 * rows
                 # Values can tell rows apart too, but there are far more kinds of them than rows at one time.
                 if is_apart and len(places) < len(free) and count <= (50 if pool is names else 1.5) * rows / times:
                     fitting.append((count, places))

@@ -16,7 +16,7 @@ from seqflow.forecaster.config import SeriesReading
 from seqflow.forecaster.inputs import Kinds, kinds_of, read_inputs
 from seqflow.forecaster.panel import Panel, Series, Values
 from seqflow.sources.calendars import DAY, Calendar, Whole, infer_calendar, named_calendar
-from seqflow.sources.columnar import Columnar
+from seqflow.sources.columnar import Columnar, cells_at
 from seqflow.sources.numbers import Decimal, likely_missing_mark, read_numbers
 from seqflow.sources.times import Dates, Times, read_times
 
@@ -81,7 +81,8 @@ class SeriesReader:
             targets = self.usual.target
         else:
             targets = [self._as_in_training(titles[place]) for place in roles.targets]
-        self.table = replace(self.table, columns=[])  # its text takes more memory than all that follows
+        self.table.columns.clear()  # the text takes more memory than all that follows
+        pa.default_memory_pool().release_unused()
         grid = _Grid(self, calendar, names, targets, is_long=bool(roles.series))
         panel = grid.panel(*grid.combined(owners, steps, values, known))
         chosen = {role.removesuffix("s") if role == "targets" else role: places for role, places in vars(roles).items()}
@@ -100,7 +101,7 @@ class SeriesReader:
     def _drop(self, unwanted: NDArray[np.bool_], reason: str) -> None:
         if unwanted.any():
             self.dropped[reason] += int(unwanted.sum())
-            self.table = self.table.rows(pa.array(np.flatnonzero(~unwanted)))
+            self.table.keep(~unwanted)
 
     def _refuse_spills(self) -> None:
         """An unquoted 1,234 falls into two cells. A footer may have as many as it likes."""
@@ -182,7 +183,7 @@ class SeriesReader:
         """The series' names in order of appearance, and each row's."""
         owners, _ = pd.factorize(codes_of(self.table, roles.series))
         firsts = np.flatnonzero(np.diff(np.maximum.accumulate(owners), prepend=-1))
-        parts = [self.table.columns[place].take(firsts).to_pylist() for place in roles.series]
+        parts = [cells_at(self.table.columns[place], firsts).to_pylist() for place in roles.series]
         for place, cells in zip(roles.series, parts, strict=True):
             if "" in cells:
                 where = self.table.quote(place, firsts[cells.index("")])

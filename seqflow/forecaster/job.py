@@ -61,6 +61,8 @@ class ForecasterJob:
         # The windows that are new to it count double.
         is_new = every.positions + tested.shape.steps > data.training_ends[every.series]
         origins = Origins(*(np.append(column, column[is_new]) for column in every))
+        # A schedule that validation cut short at once may mean that the series changed, which leaves more to learn.
+        epochs = max(epochs, plan.epochs / 2)
         passes = epochs * len(objective.origins.series) / len(origins.series) * REFIT_SHARE / (1 - REFIT_SHARE)
         again = Plan(passes, plan.learning_rate / 2, plan.weight_decay, checks=0, time_share=REFIT_SHARE)
         network = copy.deepcopy(tested).to(next(tested.parameters()).device)

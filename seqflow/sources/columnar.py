@@ -1,19 +1,19 @@
 """A table as columns of text, for jobs whose tables have millions of short rows."""
 
 import codecs
-import io
 from collections import Counter
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
-from seqflow.errors import InputError
 from seqflow.settings import TableReading
 from seqflow.sources.table_files import MAX_TABLE_BYTES, read_bytes, read_table
 from seqflow.sources.tables import Table, as_text, limit_columns
@@ -44,10 +44,12 @@ class Columnar:
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
 
-    def rows(self, kept: pa.Array) -> Self:
-        """kept: the indices of the rows to keep."""
-        columns, place = [column.take(kept) for column in self.columns], self.place
-        return replace(self, columns=columns, place=lambda row: place(kept[row].as_py()))
+    def keep(self, wanted: NDArray[np.bool_]) -> None:
+        """In place, a column at a time, so that there are never two copies of the table."""
+        for index, column in enumerate(self.columns):
+            self.columns[index] = column.filter(wanted)
+        place = self.place
+        self.place = lambda row: place(int(np.flatnonzero(wanted)[row]))
 
     def quote(self, column: int, row: int) -> str:
         """A cell and where it is, for a message."""
@@ -57,6 +59,11 @@ class Columnar:
 
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.utf8_trim_whitespace(column.fill_null(""))
+
+
+def cells_at(column: pa.ChunkedArray, rows: Iterable[int]) -> pa.ChunkedArray:
+    """For a few rows. Arrow's `take` would first copy the whole column."""
+    return pa.chunked_array([[column[int(row)].as_py() for row in rows]], pa.string())
 
 
 def as_texts(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -72,12 +79,12 @@ def as_texts(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def read_columns(files: list[Path], reading: TableReading, expected: Collection[str]) -> Columnar:
     if len(files) == 1 and not files[0].name.lower().endswith(ARCHIVES):
         for document in documents(files):
-            if found := _through_arrow(document, files[0], reading, expected):
+            if found := _through_arrow(document, reading, expected):
                 return found
     return Columnar.of(read_table(files, reading, expected))
 
 
-def _through_arrow(document: Document, path: Path, reading: TableReading, expected: Collection[str]) -> Columnar | None:
+def _through_arrow(document: Document, reading: TableReading, expected: Collection[str]) -> Columnar | None:
     """Arrow reads the body of a large file, as the first lines lay it out. It leaves an untidy one to `read_table`."""
     try:
         if document.suffix == ".parquet":
@@ -86,27 +93,30 @@ def _through_arrow(document: Document, path: Path, reading: TableReading, expect
         head = document.read(HEAD_BYTES)
         if len(head) < HEAD_BYTES or document.suffix not in (".csv", ".tsv", ".txt") or b"\0" in head:
             return None
-        first = read_bytes(document, head[: head.rfind(b"\n") + 1], reading, expected)
-        line = int(first.places[0].removeprefix("line "))
-        names, rest = list(map(str, range(len(first.names)))), document.read(MAX_TABLE_BYTES)
-        if len(rest) == MAX_TABLE_BYTES:
-            raise InputError(f"{path} is over the limit for a table, which is {MAX_TABLE_BYTES / 1e9:g} GB.")
-        table = pyarrow.csv.read_csv(
-            io.BytesIO(head + rest),
-            pyarrow.csv.ReadOptions(
-                skip_rows=line - 1, column_names=names, encoding=codecs.lookup(reading.encoding).name
-            ),
-            pyarrow.csv.ParseOptions(delimiter=first.separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except (pa.ArrowException, UnicodeError, LookupError):
+        return _body(document, read_bytes(document, head[: head.rfind(b"\n") + 1], reading, expected), reading.encoding)
+    except (pa.ArrowException, ValueError, LookupError):
         return None
-    columns = list(map(_trimmed, table.columns))
-    if first.has_header and pc.any(pc.equal(columns[-1], first.names[-1].strip() or "\0")).as_py():
-        return None  # exports that were joined end to end
-    if any(pc.any(pc.match_substring_regex(column, '["\n]')).as_py() for column in table.columns):
-        return None  # a quote after a space, or a stray one
-    return Columnar(first, columns, lambda row: f"line {line + row}")
+
+
+def _body(document: Document, first: Table, encoding: str) -> Columnar | None:
+    line, names = int(first.places[0].removeprefix("line ")), list(map(str, range(len(first.names))))
+    document.stream.seek(0)
+    batches = pyarrow.csv.open_csv(
+        document.stream,
+        pyarrow.csv.ReadOptions(skip_rows=line - 1, column_names=names, encoding=codecs.lookup(encoding).name),
+        pyarrow.csv.ParseOptions(delimiter=first.separator, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    chunks, size = [], 0
+    for batch in batches:
+        chunks.append(list(map(_trimmed, batch.columns)))
+        has_stray_quote = any(
+            pc.any(pc.match_substring(cells, mark)).as_py() for cells in batch.columns for mark in '"\n'
+        )
+        repeats_header = pc.any(pc.equal(chunks[-1][-1], first.names[-1].strip() or "\0")).as_py()
+        if has_stray_quote or repeats_header or (size := size + batch.nbytes) > MAX_TABLE_BYTES:
+            return None
+    return Columnar(first, list(map(pa.chunked_array, zip(*chunks, strict=True))), lambda row: f"line {line + row}")
 
 
 def _row_labels(table: pa.Table) -> list[str]:

@@ -14,6 +14,7 @@ from seqflow.sources.columnar import Columnar
 LARGEST = 1e30
 NO_VALUE = ("", "na", "n/a", "n.a.", "nan", "null", "none", "missing", "-", "--", "–", "—", "?", ".", "..", "...", ":")
 SPREADSHEET_ERRORS = ("#n/a", "#value!", "#ref!", "#name?", "#div/0!", "#num!", "#nv")
+_SLICE_ROWS = 500_000
 _CURRENCIES = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|元|円"
 _DECORATION = rf"{_CURRENCIES}|[%'’\s\p{{Z}}]|°[CF]?"
 _EXPONENT = r"([eE][-+]?\d+)?$"
@@ -63,8 +64,12 @@ def read_numbers(table: Columnar, column: int, missing: list[str], decimal: Deci
     if (lead := int(fits["point"].sum() - fits["comma"].sum())) != 0:
         shown = "point" if lead > 0 else "comma"
     mark = next((mark for mark in (decimal, shown, usual) if mark != "auto"), None) or _settle(table, column, bare)
-    bare = pc.replace_substring(pc.if_else(fits[mark], bare, None), "," if mark == "point" else ".", "")
-    values = (bare if mark == "point" else pc.replace_substring(bare, ",", ".")).cast(pa.float64()).to_numpy().copy()
+    values = np.empty(len(bare))
+    for rows in (slice(first, first + _SLICE_ROWS) for first in range(0, len(bare), _SLICE_ROWS)):
+        digits = pc.replace_substring(
+            pc.if_else(fits[mark][rows], bare[rows], None), "," if mark == "point" else ".", ""
+        )
+        values[rows] = pc.replace_substring(digits, ",", ".").cast(pa.float64())
     is_too_large = np.abs(values) > LARGEST
     stated = [float(mark.replace(",", ".")) for mark in missing if re.fullmatch(r"-?\d+([.,]\d+)?", mark)]
     values[is_too_large | np.isin(values, stated)] = np.nan
@@ -91,12 +96,10 @@ def _settle(table: Columnar, column: int, bare: pa.ChunkedArray) -> Decimal:
 
 def likely_missing_mark(values: NDArray[np.float64]) -> float | None:
     """A code such as -200 or 9999 that loggers write for "no reading": repeated, and far from all else."""
-    values = values[np.isfinite(values)]
-    for mark in (float(values.min()), float(values.max())) if len(values) else ():
-        others = values[values != mark]
+    for mark in (float(extreme.reduce(values, initial=np.nan)) for extreme in (np.fmin, np.fmax)):
         is_nines = bool(re.fullmatch(r"-?999+\.[09]+", str(mark)))
-        is_code = is_nines or (mark <= -99 and mark % 1 == 0 and len(values) - len(others) >= 3)
-        if is_code and len(others):
+        is_code = is_nines or (mark <= -99 and mark % 1 == 0 and (values == mark).sum() >= 3)
+        if is_code and len(others := values[np.isfinite(values) & (values != mark)]):
             distance = np.abs(others - mark).min()
             if distance > np.ptp(others) or (mark < 0 <= others.min()):
                 return mark

@@ -59,7 +59,7 @@ def _monday(year: int, week: int) -> str:
 
 def read_times(cells: pa.ChunkedArray, column: str, order: Dates = "auto", usual: Dates = "auto") -> Times:
     """`order` is what the user said. `usual` settles dates that could be read either way."""
-    encoded = cells.combine_chunks().dictionary_encode()
+    encoded = cells.dictionary_encode().combine_chunks()
     texts, rows = pd.Series(encoded.dictionary.to_pandas(), dtype=str), encoded.indices.to_numpy()
     is_whole = texts.str.fullmatch(r"-?\d{1,18}(?:\.0+)?").to_numpy(bool)
     if is_whole.sum() > (texts != "").sum() / 2:

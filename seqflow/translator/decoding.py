@@ -57,7 +57,9 @@ class Decoder:
         return [[next(parts) for _ in own] for own in pieces]
 
     def _search(self, sources: Encoded, options: Searching) -> list[Part]:
-        limits = np.ceil(self.growth * sources.lengths + 8).astype(np.int64).clip(max=self.network.shape.max_output or 10**6)
+        limits = (
+            np.ceil(self.growth * sources.lengths + 8).astype(np.int64).clip(max=self.network.shape.max_output or 10**6)
+        )
         found: dict[int, Part] = {}
         width, device = max(options.beam, options.n_best), self.network.device
         for rows in length_buckets(sources.lengths, _BATCH_TOKENS * (1 if device.type == "cpu" else 16) // width):
