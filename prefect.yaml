@@ -54,3 +54,39 @@ deployments:
     concurrency_limit: *one_at_a_time
     schedules:
       - cron: "30 4 * * *"
+
+  - name: nightly
+    description: Count a text's tokens and n-grams.
+    entrypoint: seqflow.flows.corpus:count_corpus
+    parameters:
+      config:
+        data: python-docs
+      workspace: *workspace
+    work_pool: *pool
+    concurrency_limit: *one_at_a_time
+    schedules:
+      - cron: "30 2 * * *"
+
+  - name: hourly
+    description: Run a job file, which is read anew each time. Switch the schedule on once it names yours.
+    entrypoint: seqflow.flows.job_file:run_job_file
+    parameters:
+      job_file: "{{ $SEQFLOW_WORKSPACE }}/examples/forecaster.yaml"
+      workspace: *workspace
+    work_pool: *pool
+    concurrency_limit: *one_at_a_time
+    schedules:
+      - interval: 3600
+        active: false
+
+  - name: weekly
+    description: Search a job file's settings. Switch the schedule on once it names yours.
+    entrypoint: seqflow.flows.sweep:sweep
+    parameters:
+      job_file: "{{ $SEQFLOW_WORKSPACE }}/examples/sweep.yaml"
+      workspace: *workspace
+    work_pool: *pool
+    concurrency_limit: *one_at_a_time
+    schedules:
+      - cron: "0 5 * * 0"
+        active: false

@@ -1,7 +1,5 @@
 """The corpus flow: what is in a text?"""
 
-from prefect import flow
-
 from seqflow.report.corpus import corpus_contents
 from seqflow.tasks.clean import clean
 from seqflow.tasks.download import download
@@ -9,11 +7,11 @@ from seqflow.tasks.report import report_on
 from seqflow.tasks.stage import Facts
 from seqflow.tasks.statistics import statistics
 from seqflow.tasks.tokenize import tokenize
-from seqflow.tasks.tracking import tracked
+from seqflow.tasks.tracking import job_flow, tracked
 from seqflow.text.config import Cleaning, CorpusConfig, Reading, Tokenizing
 
 
-@flow(name="corpus", flow_run_name="{config.title}", persist_result=False)
+@job_flow("corpus")
 def count_corpus(config: CorpusConfig, workspace: str | None = None) -> Facts:
     """Clean and tokenize a text, and count its n-grams."""
     with tracked(config, workspace) as run:
@@ -28,4 +26,4 @@ def count_corpus(config: CorpusConfig, workspace: str | None = None) -> Facts:
         data = cleaned.facts | {"tokens": encoded.facts["splits"]["train"], "tokenizer": kind}
         data |= {name: value for name, value in counted.facts.items() if name != "zipf_curve"}
         run.log(facts=data)
-        return run.result(config, report, data) | {"tables": str(counted.folder)}
+        return run.result(config, report, data, {"tables": str(counted.folder)})

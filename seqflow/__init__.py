@@ -9,7 +9,24 @@ import os
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "datasets", "evaluate", "export", "load", "predict", "run", "stats", "train"]
+__all__ = [
+    "InputError",
+    "compare",
+    "datasets",
+    "evaluate",
+    "export",
+    "load",
+    "predict",
+    "promote",
+    "prune",
+    "run",
+    "schedule",
+    "serve",
+    "stats",
+    "sweep",
+    "train",
+    "ui",
+]
 
 # The libraries read these as they are imported. A value that the user has set wins.
 os.environ.setdefault("DO_NOT_TRACK", "1")
@@ -20,13 +37,15 @@ os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "true")
 
 if TYPE_CHECKING:
-    from seqflow.api import InputError, datasets, evaluate, export, load, predict, run, stats, train
+    from seqflow.api import datasets, evaluate, export, load, predict, run, stats, train
+    from seqflow.errors import InputError
+    from seqflow.operations import compare, promote, prune, schedule, serve, sweep, ui
 else:
 
     def __getattr__(name: str) -> Any:
         # On demand, because a served model imports this package and needs none of the verbs.
         if name not in __all__:
             raise AttributeError(f"module 'seqflow' has no attribute {name!r}")
-        import seqflow.api
+        from seqflow import api, operations
 
-        return getattr(seqflow.api, name)
+        return getattr(api, name, None) or getattr(operations, name)

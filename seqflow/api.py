@@ -3,56 +3,24 @@
 Heavy libraries are imported inside the verbs, so that help and mistakes are answered at once.
 """
 
-import importlib
 import os
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from seqflow.classifier.config import ClassifierConfig
-from seqflow.errors import InputError, did_you_mean
+from seqflow.configs import CONFIGS, config_of, flow_of
+from seqflow.errors import InputError
 from seqflow.files import atomic
-from seqflow.forecaster.config import ForecasterConfig
-from seqflow.lm.config import LanguageModelConfig
+from seqflow.lookup import model_folder
 from seqflow.settings import FlowConfig
 from seqflow.sources.catalogue import CATALOGUE
 from seqflow.text.config import CorpusConfig
-from seqflow.translator.config import TranslatorConfig
-from seqflow.workspace import Workspace
+from seqflow.workspace import Folder, Workspace
 
 if TYPE_CHECKING:
     from seqflow.predictor import Predictor
 
-__all__ = [
-    "InputError",
-    "datasets",
-    "evaluate",
-    "export",
-    "load",
-    "predict",
-    "run",
-    "start",
-    "stats",
-    "train",
-]
-
-Folder = str | Path | None
 Result = dict[str, Any]
-
-CONFIGS: dict[str, type[FlowConfig]] = {
-    "stats": CorpusConfig,
-    "lm": LanguageModelConfig,
-    "classifier": ClassifierConfig,
-    "forecaster": ForecasterConfig,
-    "translator": TranslatorConfig,
-}
-_FLOWS = {
-    "stats": ("corpus", "count_corpus"),
-    "lm": ("language_model", "train_language_model"),
-    "classifier": ("classifier", "train_classifier"),
-    "forecaster": ("forecaster", "train_forecaster"),
-    "translator": ("translator", "train_translator"),
-}
 
 
 def stats(data: Any, *, workspace: Folder = None, **settings: Any) -> Result:
@@ -70,16 +38,11 @@ def train(job: str, data: Any, *, workspace: Folder = None, **settings: Any) -> 
     return start(_config(job, {"data": data, **settings}, workspace), workspace)
 
 
-def run(job_file: str | Path, *, workspace: Folder = None) -> Result:
+def run(job_file: str | Path, *, cluster: str | None = None, workspace: Folder = None) -> Result:
     """Run the job that a YAML file describes."""
-    from seqflow.sources.job_file import read_job_file
+    from seqflow.job_files import read_job
 
-    job, settings = read_job_file(Path(job_file))
-    try:
-        config = _config(job, settings, workspace)
-    except InputError as error:
-        raise InputError(f"In {job_file}: {error}") from None
-    return start(config, workspace)
+    return start(read_job(job_file, cluster), workspace)
 
 
 def start(config: FlowConfig, workspace: Folder = None) -> Result:
@@ -89,13 +52,12 @@ def start(config: FlowConfig, workspace: Folder = None) -> Result:
 
     place = Workspace.at(workspace)
     check(config, place)
-    module, function = _FLOWS[config.job]
 
     def flow() -> Any:
         from seqflow.registry import Registry
 
         Registry(place)  # a new store takes seconds to make, and the server is still starting
-        return getattr(importlib.import_module(f"seqflow.flows.{module}"), function)
+        return flow_of(config.job)
 
     with prefect_session(place, meanwhile=flow) as ready:
         return dict(ready(config, str(place.root)))
@@ -108,7 +70,7 @@ def load(model: str | Path, *, workspace: Folder = None, device: str = "cpu") ->
     from seqflow.predictor import Predictor
 
     where = choose_device(device)
-    return Predictor(load_model(_model_folder(model, workspace), where))
+    return Predictor(load_model(model_folder(model, workspace), where))
 
 
 def predict(
@@ -144,7 +106,7 @@ def export(model: str | Path, target: str | Path, *, workspace: Folder = None) -
 
     A target that ends in .arpa gets a language model's Kneser-Ney baseline as an ARPA file instead.
     """
-    source, path = _model_folder(model, workspace), Path(target).expanduser().absolute()
+    source, path = model_folder(model, workspace), Path(target).expanduser().absolute()
     if path.is_file() or (path.is_dir() and any(path.iterdir())):
         raise InputError(f"{target} exists already. Remove it, or export under another name.")
     if path.resolve().is_relative_to(source.resolve()):
@@ -176,9 +138,7 @@ def datasets(fetch: Folder = None) -> list[Result]:
 
 
 def _config(job: str, settings: dict[str, Any], workspace: Folder) -> FlowConfig:
-    if job not in CONFIGS:
-        raise InputError(f'There is no job "{job}".{did_you_mean(job, CONFIGS)} The jobs are: {", ".join(CONFIGS)}.')
-    return CONFIGS[job].parse(_with_files(job, settings, workspace))
+    return config_of(job).parse(_with_files(job, settings, workspace))
 
 
 def _with_files(job: str, settings: dict[str, Any], workspace: Folder) -> dict[str, Any]:
@@ -201,19 +161,3 @@ def _with_files(job: str, settings: dict[str, Any], workspace: Folder) -> dict[s
             content, name = as_json_lines(given[key]), "table-{digest}.jsonl"
         paths[key] = str(keep_text(content, name, Workspace.at(workspace)))
     return settings | paths
-
-
-def _model_folder(model: str | Path, workspace: Folder) -> Path:
-    folder = Path(os.path.expanduser(model))
-    if any(map(os.path.isfile, (folder / "MLmodel", folder / "seqflow.json"))):
-        return folder
-    place = Workspace.at(workspace)
-    if not place.store.exists() and not os.environ.get("MLFLOW_TRACKING_URI"):
-        raise InputError(
-            f'There is no model folder "{model!s:.80}", and the workspace {place.root} has no models.\n'
-            "Train one, or name another workspace with --workspace."
-        )
-    from seqflow.registry import Registry
-
-    registry = Registry(place)
-    return registry.folder_of(registry.find(str(model)))

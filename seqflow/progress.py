@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from rich.console import Console
 
@@ -24,6 +25,20 @@ log.setLevel(logging.INFO)
 log.propagate = False
 
 
+Listener = Callable[[str, float, str], None]
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Inside this, `listener` hears each progress bar's title, share done and detail."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
     """Yield `show(share_done, detail)`, which draws a bar on a terminal and nothing elsewhere."""
@@ -36,4 +51,10 @@ def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
         *columns, detail_column, console=console, transient=True, refresh_per_second=2, disable=hidden
     ) as bar:
         task = bar.add_task("", total=1.0)
-        yield lambda done, detail: bar.update(task, completed=done, description=detail)
+
+        def show(done: float, detail: str) -> None:
+            bar.update(task, completed=done, description=detail)
+            if listener := _listener.get():
+                listener(title, done, detail)
+
+        yield show

@@ -69,3 +69,8 @@ def _by_cost(new_cost: float, old_cost: float, metric: str) -> Decision:
         f"it scores {abs(new_cost):.5g} {metric.replace('_', ' ')} against the champion's {abs(old_cost):.5g}, "
         "on validation data that neither was trained on",
     )
+
+
+def validation_cost(model: Model, valid: Sized, metric: str) -> float:
+    """Lower is better."""
+    return lineage.costs[metric] if (lineage := _lineage(model)) else model.evaluate(valid).cost(metric)

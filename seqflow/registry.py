@@ -3,15 +3,17 @@
 import logging
 import os
 from pathlib import Path
-from urllib.parse import quote
 
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 
 from seqflow.errors import InputError, did_you_mean
+from seqflow.files import atomic, value_digest
+from seqflow.relocation import follow_moves, store_uri
 from seqflow.settings import MODEL_NAME
 from seqflow.workspace import Workspace
 
@@ -25,7 +27,9 @@ class Registry:
         logging.getLogger("mlflow").setLevel(logging.WARNING)
         self.folder = workspace.mlflow
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(workspace.store.as_posix(), safe='/: ')}"
+        self.uri = os.environ.get("MLFLOW_TRACKING_URI") or store_uri(workspace.store)
+        self.is_own, self.downloads = self.uri == store_uri(workspace.store), workspace.downloads
+        follow_moves()
         # Two processes that create the same store at once crash in its migrations.
         with FileLock(self.folder / "store.lock"):
             try:
@@ -51,6 +55,12 @@ class Registry:
     def versions(self, name: str) -> list[ModelVersion]:
         return list(self.client.search_model_versions(f"name = '{name}'"))
 
+    def names(self) -> list[str]:
+        return [registered.name for registered in self.client.search_registered_models(max_results=1000)]
+
+    def publishing(self) -> FileLock:
+        return FileLock(self.folder / "publish.lock")
+
     def champion(self, name: str) -> ModelVersion | None:
         try:
             number = self.client.get_registered_model(name).aliases.get(CHAMPION)
@@ -60,26 +70,38 @@ class Registry:
             return None
         return self.client.get_model_version(name, number) if number else None
 
+    def require_versions(self, name: str) -> list[ModelVersion]:
+        """Oldest first."""
+        if versions := self.versions(name) if MODEL_NAME.fullmatch(name) else []:
+            return sorted(versions, key=lambda found: int(found.version))
+        known = f"The models here are: {', '.join(names)}." if (names := self.names()) else "There are no models here."
+        raise InputError(
+            f'There is no model or model folder "{name}".{did_you_mean(name, names)}\n'
+            f"{known} Train one, or name another workspace with --workspace."
+        )
+
     def find(self, model: str) -> ModelVersion:
         """model: a name, for its champion, or name:3."""
         name, _, number = model.partition(":")
-        versions = {str(found.version): found for found in self.versions(name)} if MODEL_NAME.fullmatch(name) else {}
-        if not versions:
-            names = [registered.name for registered in self.client.search_registered_models()]
-            known = f"The models here are: {', '.join(names)}." if names else "There are no models here."
-            raise InputError(
-                f'There is no model or model folder "{name}".{did_you_mean(name, names)}\n'
-                f"{known} Train one, or name another workspace with --workspace."
-            )
+        versions = {str(found.version): found for found in self.require_versions(name)}
         if found := self.champion(name) if number in ("", CHAMPION) else versions.get(number):
             return found
-        numbers = sorted(versions, key=int)
+        numbers = list(versions)
         raise InputError(
             f'"{name}" has no {f"version {number}" if number else CHAMPION}. Its versions are {", ".join(numbers)}.\n'
             f"Name one, as in {name}:{numbers[-1]}"
         )
 
     def folder_of(self, version: ModelVersion) -> Path:
-        """The version's MLflow model on this machine. It is downloaded only if the store is elsewhere."""
+        """The version's MLflow model on this machine. It is downloaded, once, if the store is elsewhere."""
         uri = self.client.get_model_version_download_uri(version.name, version.version)
-        return Path(get_artifact_repository(uri, self.uri, self.uri).download_artifacts(""))
+        files = get_artifact_repository(uri, self.uri, self.uri)
+        if isinstance(files, LocalArtifactRepository):
+            return Path(files.artifact_dir)
+        folder = self.downloads / "models" / value_digest([uri, version.creation_timestamp])[:16]
+        with FileLock(self.folder / "download.lock"):
+            if not folder.is_dir():
+                with atomic(folder) as draft:
+                    draft.mkdir()
+                    files.download_artifacts("", str(draft))
+        return folder

@@ -49,7 +49,7 @@ class Evaluation:
         }
 
     def lead_interval(self, metric: str, rival: str = "baseline") -> list[float] | None:
-        """By how much the model is better. Resampling few blocks understates chance, so it is widened as by Student's t."""
+        """By how much the model is better. Few blocks understate chance, so it is widened as by Student's t."""
         from scipy.special import stdtrit
 
         difference = self._sign(metric) * (self._resampled(rival)[metric] - self._resampled("model")[metric])

@@ -8,11 +8,14 @@ from typing import Any
 
 import mlflow.pyfunc
 import pandas as pd
+from mlflow.exceptions import MlflowException
 from mlflow.models import Model as MlflowModel
 from mlflow.models import ModelSignature
+from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 from seqflow.devices import choose_device
+from seqflow.errors import InputError
 from seqflow.jobs import job_of, load_model
 from seqflow.predictor import Predictor
 
@@ -21,13 +24,20 @@ _NOT_FOR_SERVING = ("__pycache__", "flows", "tasks", "cli")
 _TYPES: dict[Any, str] = {bool: "boolean", int: "long", float: "double", str: "string"}
 
 
+class BadRequest(MlflowException, InputError):
+    """The scoring server passes on the message of an MlflowException, and of no other."""
+
+
 class ServedModel:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor = predictor
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> list[Any] | pd.DataFrame:
         """A list when each answer is a single thing, such as a text; otherwise a table."""
-        rows = self.predictor.predict(model_input, **(params or {}))
+        try:
+            rows = self.predictor.predict(model_input, **(params or {}))
+        except InputError as error:
+            raise BadRequest(str(error), INVALID_PARAMETER_VALUE) from None
         return pd.DataFrame(rows) if rows and len(rows[0]) > 1 else [value for row in rows for value in row.values()]
 
 

@@ -77,6 +77,12 @@ class Settings(BaseModel):
         except ValidationError as error:
             raise InputError(explain(error)) from None
 
+    def changed(self, **changes: Any) -> Self:
+        """A copy with those settings changed, and checked. What a preset gave, or failed to, stays as it is."""
+        values = vars(self) | changes
+        copy = self.parse(values | ({"preset": None} if "preset" in values else {}))
+        return copy.model_copy(update={"preset": values["preset"]}) if "preset" in values else copy
+
     def part(self, kind: type[Part]) -> Part:
         """Only the settings that `kind` declares."""
         return kind(**{name: getattr(self, name) for name in kind.model_fields})
@@ -127,6 +133,8 @@ class FlowConfig(Settings):
     # On the command line, this keeps every setting from here on from being given by position.
     name: str | None = Field(None, kw_only=True)
     """The name of the model and of its MLflow experiment. By default the file's stem."""
+    cluster: str | None = None
+    """The address of a Dask scheduler, for the pieces of a corpus and the trials of a sweep."""
 
     @field_validator("name")
     @classmethod
@@ -186,6 +194,8 @@ class TrainConfig(Choice, Training, FlowConfig):
 
     official_splits: ClassVar[bool] = True
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
+    network_settings: ClassVar[type[Settings]]
+    choice_settings: ClassVar[type[Choice]] = Choice
 
     valid: Source | None = None
     """Validation data. By default it is split off DATA."""
@@ -199,6 +209,10 @@ class TrainConfig(Choice, Training, FlowConfig):
     """Where to train and evaluate: auto, cpu, cuda, cuda:N or mps."""
     devices: dict[str, Device] = Field(default_factory=dict)
     """A device for each of those stages when they should differ, as in {train: cuda, evaluate: cpu}."""
+    predictions: Source | None = None
+    """A file to which the champion writes its answers after the run."""
+    predict_file: Source | None = None
+    """What it answers. A forecaster needs none: it goes on from its data."""
 
     @model_validator(mode="before")
     @classmethod
@@ -216,6 +230,8 @@ class TrainConfig(Choice, Training, FlowConfig):
             raise ValueError("--minutes and --epochs both set the length of training. Give one of them.")
         for stage in self.devices.keys() - {"train", "evaluate"}:
             raise ValueError(f'"devices" takes the stages train and evaluate, not "{stage}". The rest use the CPU.')
+        if bool(self.predictions) != bool(self.predict_file) and (self.predict_file or self.job != "forecaster"):
+            raise ValueError("--predictions is where answers go, and --predict-file what is answered. Give both.")
         if self.split:
             train, valid, test = self.split
             if train <= 0 or min(valid, test) < 0 or not (valid or self.valid) or not (test or self.test):
@@ -229,6 +245,10 @@ class TrainConfig(Choice, Training, FlowConfig):
     def sources(self) -> dict[str, str]:
         named = {"train": self.data, "valid": self.valid, "test": self.test}
         return {split: source for split, source in named.items() if source}
+
+    @property
+    def choice(self) -> Choice:
+        return self.part(self.choice_settings)
 
     def device_for(self, stage: Literal["train", "evaluate"]) -> str:
         return self.devices.get(stage, self.device)

@@ -3,9 +3,15 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from seqflow.errors import InputError
+from seqflow.files import read_json
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+Folder = str | Path | None
 
 
 @dataclass(frozen=True)
@@ -13,7 +19,7 @@ class Workspace:
     root: Path
 
     @classmethod
-    def at(cls, folder: str | Path | None = None) -> Self:
+    def at(cls, folder: Folder = None) -> Self:
         """The named folder, or else `SEQFLOW_WORKSPACE`, or else the current folder."""
         root = Path(folder or os.environ.get("SEQFLOW_WORKSPACE") or ".").expanduser().resolve()
         if root.exists() and not root.is_dir():
@@ -56,3 +62,47 @@ class Workspace:
     def own_folders(self) -> list[Path]:
         """What seqflow writes, and so must never read as part of a user's folder of data."""
         return [self.downloads, self.stages, self.checkpoints, self.reports, self.mlflow, self.prefect]
+
+    def require_models(self, preface: str = "") -> None:
+        if not self.store.exists() and not os.environ.get("MLFLOW_TRACKING_URI"):
+            raise InputError(
+                f"{preface}The workspace {self.root} has no models.\nTrain one, or name another workspace "
+                "with --workspace."
+            )
+
+    @property
+    def runs(self) -> Path:
+        """Each live run has a marker here, named by its Prefect id, and holds a lock of the same name."""
+        return self.mlflow / "runs"
+
+    def live_runs(self) -> set[str]:
+        return {path.stem for path in self.runs.glob("*.run") if _is_held(path.with_suffix(".lock"))}
+
+    def gate(self) -> "BaseFileLock":
+        """No run starts while this is held."""
+        from filelock import FileLock
+
+        self.runs.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.mlflow / "gate.lock")
+
+    @property
+    def servers_file(self) -> Path:
+        return self.prefect / "servers.json"
+
+    def running_servers(self) -> dict[str, str]:
+        """The addresses of `seqflow ui`'s servers. A copy of the workspace has the file, but not the lock."""
+        return (
+            read_json(self.servers_file)
+            if self.servers_file.exists() and _is_held(self.servers_file.with_suffix(".lock"))
+            else {}
+        )
+
+
+def _is_held(lock: Path) -> bool:
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(lock, timeout=0.02, poll_interval=0.005):  # someone else may only be looking, too
+            return False
+    except Timeout:
+        return True

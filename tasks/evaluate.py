@@ -12,12 +12,10 @@ from seqflow.tasks.stage import Draft, Facts, Output, stage
 from seqflow.tasks.tracking import current_run
 
 
-def evaluate_models(
-    config: TrainConfig, choice: Choice, examples: Output, baseline: Output, network: Output | None
-) -> Output:
+def evaluate_models(config: TrainConfig, examples: Output, baseline: Output, network: Output | None) -> Output:
     """The parent run gets the scores too, so that runs compare in one table."""
     device = choose_device(config.device_for("evaluate") if network else "cpu")
-    evaluated = evaluate(config.job, examples, baseline, network, choice, str(device))
+    evaluated = evaluate(config.job, examples, baseline, network, config.choice, str(device))
     facts = evaluated.facts
     if not (run := current_run()).is_aside:
         run.log(facts=facts["scores"], tags={"uses": facts["uses"], "mlflow.note.content": facts["verdict"]})

@@ -1,4 +1,4 @@
-"""Prefect with no set-up: unless `PREFECT_API_URL` names a server, a temporary one runs on the workspace."""
+"""Prefect with no set-up. A run uses `PREFECT_API_URL`, or else `seqflow ui`'s server, or else a temporary one."""
 
 import atexit
 import logging
@@ -6,14 +6,15 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import ClassVar, TypeVar
+from contextlib import ExitStack, contextmanager
+from typing import Any, ClassVar, TypeVar
 
 import httpx
 from filelock import FileLock
 
 from seqflow.errors import InputError
+from seqflow.files import atomic, write_json
+from seqflow.ports import LOOPBACK
 from seqflow.settings import without_secrets
 from seqflow.workspace import Workspace
 
@@ -22,49 +23,55 @@ Prepared = TypeVar("Prepared")
 START_SECONDS = 180
 
 
-class TemporaryServer:
+class Server:
+    """A process that runs `seqflow.tasks.server`."""
+
+    temporary: ClassVar["Server | None"] = None
     """It outlives a run, so that a Python session pays for starting it once."""
 
-    running: ClassVar["TemporaryServer | None"] = None
-
-    def __init__(self, home: Path) -> None:
-        self.home, self.log = home, home / "server.log"
-        # The user's own Prefect settings may name another database.
-        inherited = {
-            name: value for name, value in os.environ.items() if "PREFECT" not in name or "DATABASE" not in name
-        }
-        settings = {"PREFECT_HOME": str(home), "PREFECT_SERVER_UI_ENABLED": "false"}
+    def __init__(self, kind: str, workspace: Workspace, port: int | None = None) -> None:
+        self.kind, self.workspace, self.log = kind, workspace, workspace.prefect / f"{kind}-server.log"
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "seqflow.tasks.server"],
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "seqflow.tasks.server",
+                    kind,
+                    workspace.root,
+                    *[str(port)] * (port is not None),
+                ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                cwd=home,
-                env=inherited | settings,
+                cwd=workspace.prefect,
                 # Out of reach of Ctrl-C, so that it is there to record how the run ended.
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
-        assert self.process.stdout
-        self.url = f"http://127.0.0.1:{self.process.stdout.readline().decode().strip()}/api"
         atexit.register(self.stop)
+        assert self.process.stdout
+        if (answer := self.process.stdout.readline().decode().strip()) and not answer.isdecimal():
+            raise InputError(answer)
+        self.url = f"http://{LOOPBACK}:{answer}"
 
     @classmethod
-    def on(cls, home: Path) -> "TemporaryServer":
-        old = cls.running
-        if old and old.home == home and old.log.exists() and old.process.poll() is None:
+    def temporary_on(cls, workspace: Workspace) -> "Server":
+        old = cls.temporary
+        if old and old.workspace == workspace and old.log.exists() and old.process.poll() is None:
             return old
         if old:
             old.stop()
-        cls.running = cls(home)
-        return cls.running
+        cls.temporary = cls("temporary", workspace)
+        return cls.temporary
 
     def wait(self) -> None:
+        health = "/health" if self.kind == "mlflow" else "/api/health"
         try:
-            httpx.get(f"{self.url}/health", timeout=START_SECONDS, trust_env=False).raise_for_status()
+            httpx.get(self.url + health, timeout=START_SECONDS, trust_env=False, verify=False).raise_for_status()
         except httpx.HTTPError as error:
-            raise RuntimeError(f"The temporary Prefect server did not start. See {self.log}") from error
+            raise RuntimeError(f"The {self.kind} server did not start. See {self.log}") from error
 
     def stop(self) -> None:
         atexit.unregister(self.stop)
@@ -72,6 +79,39 @@ class TemporaryServer:
             self.process.communicate(timeout=15)
         except subprocess.TimeoutExpired:
             self.process.kill()
+
+
+def _starting(workspace: Workspace) -> FileLock:
+    """Two servers must not migrate one database at once."""
+    workspace.prefect.mkdir(parents=True, exist_ok=True)
+    return FileLock(workspace.prefect / "start.lock")
+
+
+@contextmanager
+def user_interfaces(workspace: Workspace, ports: dict[str, int | None]) -> Iterator[dict[str, str]]:
+    """The addresses of both UIs. Each is started unless the environment names one, or it is running already."""
+    with ExitStack() as stack:
+        with _starting(workspace):
+            if not (addresses := workspace.running_servers()):
+                named = {
+                    "prefect": os.environ.get("PREFECT_API_URL", ""),
+                    "mlflow": os.environ.get("MLFLOW_TRACKING_URI", ""),
+                }
+                addresses = {
+                    kind: url.rstrip("/").removesuffix("/api") for kind, url in named.items() if url.startswith("http")
+                }
+                servers = []
+                for kind in (kind for kind in named if kind not in addresses):
+                    servers.append(Server(kind, workspace, ports.get(kind)))
+                    stack.callback(servers[-1].stop)
+                for server in servers:
+                    server.wait()
+                    addresses[server.kind] = server.url
+                if not named["prefect"]:
+                    with atomic(workspace.servers_file) as draft:
+                        write_json(draft, {kind: without_secrets(url) for kind, url in addresses.items()})
+                    stack.enter_context(FileLock(workspace.servers_file.with_suffix(".lock")))
+        yield addresses
 
 
 @contextmanager
@@ -82,18 +122,22 @@ def prefect_session(workspace: Workspace, meanwhile: Callable[[], Prepared]) -> 
         with _quiet_console():
             yield meanwhile()
         return
-    workspace.prefect.mkdir(parents=True, exist_ok=True)
-    # Two servers must not migrate one database at once.
-    with FileLock(workspace.prefect / "start.lock"):
-        server = TemporaryServer.on(workspace.prefect)
+    with _starting(workspace):
+        running = workspace.running_servers().get("prefect")
+        server = None if running else Server.temporary_on(workspace)
         prepared = meanwhile()
-        server.wait()
+        if server:
+            server.wait()
 
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
     from prefect.settings import PREFECT_API_URL, PREFECT_HOME, temporary_settings
 
-    with temporary_settings({PREFECT_HOME: workspace.prefect, PREFECT_API_URL: server.url}), _quiet_console():
+    settings: dict[Any, Any] = {
+        PREFECT_HOME: workspace.prefect,
+        PREFECT_API_URL: f"{server.url if server else running}/api",
+    }
+    with temporary_settings(settings), _quiet_console():
         try:
             yield prepared
         finally:
@@ -127,3 +171,15 @@ def _quiet_console() -> Iterator[None]:
     finally:
         for handler, level in levels.items():
             handler.setLevel(level)
+
+
+def checked_cron(cron: str) -> str:
+    from prefect.schedules import Cron
+
+    try:
+        Cron(cron)
+    except ValueError:
+        raise InputError(
+            f'--cron cannot be "{cron}". It has five parts, as in "0 3 * * *" for 03:00 each day.'
+        ) from None
+    return cron

@@ -20,11 +20,12 @@ from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed
 from prefect.utilities.engine import link_state_to_task_run_result
 
-import seqflow
 from seqflow.files import atomic, folder_digest, read_json, value_digest, write_json
 from seqflow.progress import log
 from seqflow.settings import Settings
+from seqflow.tasks.source import source_digest
 from seqflow.tasks.tracking import Run, current_run
+from seqflow.workspace import Workspace
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -45,6 +46,8 @@ class Output:
     folder: Path
     digest: str
     model_id: str | None = None
+    weights: str = ""
+    """The digest of its model."""
 
     @property
     def facts(self) -> Facts:
@@ -127,31 +130,40 @@ def stage(work: Callable[Concatenate[Draft, Arguments], Facts]) -> Callable[Argu
     def run_or_reuse(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Output:
         arguments = signature.bind(*args, **kwargs).arguments
         with visiting(name, arguments.get("device", "cpu")) as visit:
-            key = value_digest(
-                [source_digest(), work.__name__, {label: _identity(label, value) for label, value in arguments.items()}]
-            )
             visit.run.log(_parameters(arguments))
-            workspace = visit.run.workspace
-            folder = (workspace.reports if name == "report" else workspace.stages) / f"{name}-{key[:16]}"
-            checkpoint = workspace.checkpoints / f"{folder.name}.safetensors"
-            workspace.locks.mkdir(parents=True, exist_ok=True)
-            # A second run that needs the same output waits for it, and so no two share a checkpoint.
-            with FileLock(workspace.locks / folder.name):
-                visit.cached = _is_whole(folder)
-                if not visit.cached:
-                    shutil.rmtree(folder, ignore_errors=True)
-                    with atomic(folder) as draft:
-                        draft.mkdir()
-                        facts = work(Draft(draft, checkpoint), *args, **kwargs)
-                        write_json(draft / FACTS_FILE, facts)
-                        write_json(draft / _LISTING_FILE, _listing(draft))
-                for used in workspace.checkpoints.glob(f"{folder.name}.*"):
-                    used.unlink()
-            output = _record(visit.run, Output(name, folder, key))
+            output, visit.cached = build(visit.run.workspace, work, **arguments)
+            _record(visit.run, output)
         return visit.returning(output)
 
     run_or_reuse.__signature__ = signature  # type: ignore[attr-defined]
     return stage_task(run_or_reuse)
+
+
+def build(workspace: Workspace, work: Callable[..., Facts], /, **arguments: Any) -> tuple[Output, bool]:
+    """The stage's output, and whether it was there already."""
+    name = _stage_name(work)
+    key = value_digest(
+        [source_digest(), work.__name__, {label: _identity(label, value) for label, value in arguments.items()}]
+    )
+    folder = (workspace.reports if name == "report" else workspace.stages) / f"{name}-{key[:16]}"
+    workspace.locks.mkdir(parents=True, exist_ok=True)
+    # A second run that needs the same output waits for it, and so no two share a checkpoint.
+    with FileLock(workspace.locks / folder.name):
+        if not (was_there := _is_whole(folder)):
+            shutil.rmtree(folder, ignore_errors=True)
+            with atomic(folder) as draft:
+                draft.mkdir()
+                facts = work(Draft(draft, workspace.checkpoints / f"{folder.name}.safetensors"), **arguments)
+                write_json(draft / FACTS_FILE, facts)
+                write_json(draft / _LISTING_FILE, _listing(draft))
+        for used in workspace.checkpoints.glob(f"{folder.name}.*"):
+            used.unlink()
+    output = Output(name, folder, key)
+    if output.model.is_dir():
+        # Under --minutes the same settings give other weights, so later stages must depend on the weights.
+        output.weights = folder_digest(output.model)
+        output.digest = value_digest([key, output.weights])
+    return output, was_there
 
 
 def _listing(folder: Path) -> dict[str, int]:
@@ -161,13 +173,6 @@ def _listing(folder: Path) -> dict[str, int]:
 def _is_whole(folder: Path) -> bool:
     """People move a report away, or save over a table that they opened."""
     return (folder / _LISTING_FILE).is_file() and read_json(folder / _LISTING_FILE).items() <= _listing(folder).items()
-
-
-@functools.cache
-def source_digest() -> str:
-    here = Path(__file__).resolve().parent
-    folders = (Path(seqflow.__file__).parent, here, here.parent / "flows")
-    return value_digest([folder_digest(folder, f"**/*.{kind}") for folder in folders for kind in ("py", "html", "css")])
 
 
 def _identity(label: str, value: Any) -> Any:
@@ -193,16 +198,11 @@ def _parameters(arguments: dict[str, Any]) -> dict[str, Any]:
     return parameters
 
 
-def _record(run: Run, output: Output) -> Output:
+def _record(run: Run, output: Output) -> None:
     """Large files, and the user's own text, stay in the workspace; the run says where."""
     run.log(facts=output.facts, tags={"folder": output.folder})
     files = [path for path in output.folder.iterdir() if path.is_file() and path.stem not in _NOT_LOGGED]
     run.log_files([path for path in files if path.stat().st_size <= _LARGEST_LOGGED_FILE])
-    if output.model.is_dir():
-        weights = folder_digest(output.model)
-        output.model_id = run.log_model(
-            output.model, {"train": "network", "evaluate": "model"}.get(output.stage, output.stage), weights
-        )
-        # Under --minutes the same settings give other weights, so later stages must depend on the weights.
-        output.digest = value_digest([output.digest, weights])
-    return output
+    if output.weights:
+        name = {"train": "network", "evaluate": "model"}.get(output.stage, output.stage)
+        output.model_id = run.log_model(output.model, name, output.weights)

@@ -1,5 +1,6 @@
 """The statistics stage for a corpus: n-gram tables of the training text."""
 
+from seqflow.tasks.cluster import spreading_pieces
 from seqflow.tasks.stage import Draft, Facts, Output, stage
 from seqflow.text.ngrams import count_ngrams
 from seqflow.text.pieces import id_pieces
@@ -11,7 +12,8 @@ from seqflow.text.tokenizer import Tokenizer
 def statistics(out: Draft, encoded: Output, order: int) -> Facts:
     tokenizer = Tokenizer.load(encoded.folder)
     ids = id_pieces(encoded.folder / "train.parquet")
-    count_ngrams(ids, len(tokenizer.vocabulary), order, tokenizer.cleaning.lines, out.folder)
+    with spreading_pieces():
+        count_ngrams(ids, len(tokenizer.vocabulary), order, tokenizer.cleaning.lines, out.folder)
     # The tables hold ids, so they are of use only beside their vocabulary.
     tokenizer.vocabulary.save(out.folder / "vocabulary.parquet")
     return summarise(out.folder, tokenizer, order)

@@ -1,21 +1,35 @@
 """MLflow's record of a flow run: one parent run, and a child run for each stage."""
 
+import json
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePath
+from typing import Any, ParamSpec, TypeVar
+from uuid import UUID
 
-from mlflow.entities import LoggedModelOutput, Metric, Param, RunTag
+from filelock import FileLock
+from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModelOutput, Metric, Param, RunTag
+from prefect import Flow, flow
+from prefect.client.orchestration import get_client
 from prefect.runtime import flow_run
+from prefect.states import Cancelled
 
-from seqflow import __version__
+from seqflow import __version__, errors
+from seqflow.ports import LOOPBACK
 from seqflow.registry import Registry
-from seqflow.settings import FlowConfig
+from seqflow.settings import FlowConfig, is_url, without_secrets
+from seqflow.tasks.artifacts import reporting_progress, summarise
+from seqflow.tasks.cluster import connected
+from seqflow.tasks.recovery import close_dead_runs
+from seqflow.tasks.server import USUAL_PORTS
 from seqflow.workspace import Workspace
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 _current: ContextVar["Run"] = ContextVar("run")
 
@@ -29,6 +43,7 @@ class Run:
     experiment_id: str
     id: str
     stages: list[dict[str, Any]] = field(default_factory=list)
+    data_digest: str = ""
     is_aside: bool = False
     """Whether the stages now running are for another model than this run's own."""
 
@@ -75,15 +90,27 @@ class Run:
         client.finalize_logged_model(model_id, "READY")
         return model_id
 
-    def result(self, config: FlowConfig, report: Path, data: dict[str, Any]) -> dict[str, Any]:
-        """What every flow returns."""
-        return {
+    def log_data(self, sources: dict[str, str], digests: dict[str, str], digest: str) -> None:
+        self.data_digest, inputs = digest, []
+        for split, own in digests.items():
+            source = without_secrets(sources.get(split, sources["train"]))
+            data = Dataset(f"{PurePath(source).name[-200:]} ({split})", own[:16], "local", json.dumps({"uri": source}))
+            inputs.append(DatasetInput(data, [InputTag("mlflow.data.context", split)]))
+        self.registry.client.log_inputs(self.id, inputs)
+
+    def result(self, config: FlowConfig, report: Path, data: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
+        """What every flow returns. It is shown in Prefect's UI too."""
+        result = {
             "name": config.title,
             "run_id": self.id,
             "report": str(report),
             "data": data,
             "stages": self.stages,
-        }
+        } | more
+        home = without_secrets(self.registry.uri).rstrip("/") if is_url(self.registry.uri) else None
+        home = home or self.workspace.running_servers().get("mlflow", f"http://{LOOPBACK}:{USUAL_PORTS['mlflow']}")
+        summarise(result, f"{home}/#/experiments/{self.experiment_id}/runs/{self.id}")
+        return result
 
     @contextmanager
     def aside(self) -> Iterator[None]:
@@ -104,23 +131,49 @@ def current_run() -> Run:
     return _current.get()
 
 
+def job_flow(name: str) -> Callable[[Callable[Arguments, Result]], Flow[Arguments, Result]]:
+    return flow(name=name, flow_run_name="{config.title}", persist_result=False)
+
+
 @contextmanager
-def tracked(config: FlowConfig, workspace: str | None) -> Iterator[Run]:
+def tracked(config: FlowConfig, workspace: str | None, kind: str = "") -> Iterator[Run]:
     """Open the parent run, under which the tasks called inside this record themselves."""
-    place = Workspace.at(workspace)
-    registry = Registry(place)
-    tags = {
-        "job": config.job,
-        "mlflow.source.name": f"seqflow {__version__}",
-        "prefect.flow_run_id": str(flow_run.id),
-        "prefect.flow_run_name": str(flow_run.name),
-    }
-    with _opened(place, registry, registry.experiment(config.title), config.title, tags) as run:
-        token = _current.set(run)
-        try:
-            yield run
-        finally:
-            _current.reset(token)
+    place, title = Workspace.at(workspace), f"{config.title} {kind}".strip()
+    with _alive(place):
+        registry = Registry(place)
+        close_dead_runs(place, registry)
+        if flow_run.name != title:
+            with get_client(sync_client=True) as client:
+                client.update_flow_run(UUID(flow_run.id), name=title)
+        tags = {
+            "job": config.job,
+            "mlflow.source.name": f"seqflow {__version__}",
+            "prefect.flow_run_id": str(flow_run.id),
+            "prefect.flow_run_name": title,
+        }
+        with _opened(place, registry, registry.experiment(config.title), title, tags) as run:
+            token = _current.set(run)
+            try:
+                with reporting_progress(), connected(config.cluster):
+                    yield run
+            except errors.Cancelled:
+                with get_client(sync_client=True) as client:
+                    client.set_flow_run_state(UUID(flow_run.id), Cancelled(), force=True)
+                raise
+            finally:
+                _current.reset(token)
+
+
+@contextmanager
+def _alive(workspace: Workspace) -> Iterator[None]:
+    """The marker outlasts a run that ends badly, so that the next one sees to it that it is closed everywhere."""
+    marker = workspace.runs / f"{flow_run.id}.run"
+    with ExitStack() as stack:
+        with workspace.gate():
+            stack.enter_context(FileLock(marker.with_suffix(".lock")))
+            marker.touch()
+        yield
+        marker.unlink()
 
 
 @contextmanager

@@ -10,19 +10,28 @@ from seqflow.jobs import JOBS, save_model
 from seqflow.nn.training import Trainer
 from seqflow.settings import Settings, TrainConfig, Training
 from seqflow.tasks.stage import Draft, Facts, Output, stage
+from seqflow.tasks.tracking import current_run
 
 
-def train_network(config: TrainConfig, encoded: Output, network: Settings) -> Output | None:
-    """Settle the device and the precision first, since the stage's output depends on both."""
+def train_network(config: TrainConfig, encoded: Output) -> Output | None:
+    """The parent run gets the learning curves too, so that runs compare in one chart."""
     if config.use == "baseline":
         return None
+    network = _train_stage(**training_arguments(config, encoded))
+    if not (run := current_run()).is_aside:
+        run.log(facts={"checks": network.facts["checks"]})
+    return network
+
+
+def training_arguments(config: TrainConfig, encoded: Output) -> Facts:
+    """The device and the precision are settled first, since the stage's output depends on both."""
     device, training = choose_device(config.device_for("train")), config.part(Training)
     if training.arithmetic == "auto":
         training = training.model_copy(update={"arithmetic": fast_precision(device)})
-    return train(config.job, encoded, network, training, str(device))
+    network = config.part(config.network_settings)
+    return {"job": config.job, "encoded": encoded, "network": network, "training": training, "device": str(device)}
 
 
-@stage
 def train(out: Draft, job: str, encoded: Output, network: Settings, training: Training, device: str) -> Facts:
     torch.manual_seed(training.seed)
     objective = JOBS[job].objective(encoded.folder, network, training, torch.device(device))
@@ -44,3 +53,6 @@ def train(out: Draft, job: str, encoded: Output, network: Settings, training: Tr
         "device": device,
         "arithmetic": training.arithmetic,
     }
+
+
+_train_stage = stage(train)

@@ -49,7 +49,7 @@ def fit_forecaster(scratch, path, device=CPU, **settings):
     horizon, cuts = split_series(panel, given, config.horizon, config.split)
     data = Prepared.of(panel, Layout.from_json(facts["layout"]), cuts, horizon, config.part(forecasting.Framing))
     data.save(folder := Path(tempfile.mkdtemp(dir=scratch)))
-    return fit(config, folder, forecasting.NetworkSettings, config.publishing, device), data
+    return fit(config, folder, forecasting.NetworkSettings, config.choice, device), data
 
 
 def fit_translator(scratch, path, device=CPU, **settings):

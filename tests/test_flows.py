@@ -117,7 +117,7 @@ def test_changed_content_is_noticed_though_size_and_time_are_the_same(saved):
 
 
 def test_changed_code_and_a_deleted_output_are_never_answered_from_the_cache(saved, tmp_path, monkeypatch):
-    from seqflow.tasks import stage
+    from seqflow.tasks import source, stage
 
     path = saved("one two three\n")
     shutil.rmtree(seqflow.stats(path)["tables"])
@@ -129,7 +129,7 @@ def test_changed_code_and_a_deleted_output_are_never_answered_from_the_cache(sav
     copy = shutil.copytree(Path(seqflow.__file__).parent, tmp_path / "seqflow")
     (copy / "text" / "cleaning.py").write_text("# changed", encoding="utf-8")
     monkeypatch.setattr(seqflow, "__file__", str(copy / "__init__.py"))
-    monkeypatch.setattr(stage, "source_digest", stage.source_digest.__wrapped__)
+    monkeypatch.setattr(stage, "source_digest", source.source_digest.__wrapped__)
     assert fresh_stages(seqflow.stats(path)) == ["clean", "tokenize", "statistics", "report"]
 
 

@@ -72,6 +72,8 @@ class ClassifierConfig(NetworkSettings, ClassifierChoice, Columns, TrainConfig):
     """Train a text classifier, and publish it if it beats the champion."""
 
     job: ClassVar[str] = "classifier"
+    network_settings: ClassVar[type[Settings]] = NetworkSettings
+    choice_settings: ClassVar[type[Choice]] = ClassifierChoice
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "textbook": _TEXTBOOK | {"pooling": "attention", "embedding": 128, "head": 256, "dropout": 0.5},
         "textbook-sentiment": _TEXTBOOK

@@ -8,8 +8,9 @@ import sys
 from cyclopts import CycloptsError
 from pydantic import ValidationError
 
+from seqflow.cli import operations  # noqa: F401  (adds its commands)
 from seqflow.cli.commands import app
-from seqflow.errors import InputError
+from seqflow.errors import Cancelled, InputError
 from seqflow.settings import explain, without_secrets
 
 
@@ -26,8 +27,9 @@ def main(arguments: list[str] | None = None) -> None:
     except BrokenPipeError:
         # The reader, such as `head`, has all that it wants. Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except KeyboardInterrupt:
-        _fail("Interrupted. The same command goes on from the last checkpoint.", 1)
+    except KeyboardInterrupt as error:
+        what = "Cancelled" if isinstance(error, Cancelled) else "Interrupted"
+        _fail(f"{what}. The same command goes on from the last checkpoint.", 1)
     except OSError as error:
         if error.errno in (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENAMETOOLONG):
             _fail(f"{error.strerror}: {error.filename2 or error.filename!s:.200}\nCheck that path.", 2)

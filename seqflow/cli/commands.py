@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from cyclopts import App, Parameter
 
 from seqflow import __version__, api
+from seqflow.answers import check_output, write_answers
 from seqflow.classifier.config import ClassifierConfig
 from seqflow.cli import display
-from seqflow.cli.answers import check_output, write_answers
 from seqflow.errors import InputError
 from seqflow.forecaster.config import ForecasterConfig, Forecasting, SeriesColumns
 from seqflow.lm.config import Generation, LanguageModelConfig
@@ -47,7 +47,7 @@ class Common:
 NO_FLAGS = Common()
 
 
-def _show_run(result: api.Result, common: Common) -> None:
+def show_run(result: api.Result, common: Common) -> None:
     display.print_json(result) if common.json else display.print_run(result, common.workspace)
 
 
@@ -57,7 +57,7 @@ def _given(*groups: Settings, **others: Any) -> dict[str, Any]:
     return typed | {name: value for name, value in others.items() if value}
 
 
-def _prefect_home(common: Common) -> Path | None:
+def prefect_home(common: Common) -> Path | None:
     """Importing Prefect makes its home. This process is ours, so that can be the workspace's from the start."""
     if not os.environ.get("PREFECT_API_URL"):
         os.environ["PREFECT_HOME"] = str(Workspace.at(common.workspace).prefect)
@@ -67,43 +67,49 @@ def _prefect_home(common: Common) -> Path | None:
 @app.command
 def stats(config: Annotated[CorpusConfig, Flat], *, common: Common = NO_FLAGS) -> None:
     """Count a text's tokens and n-grams, and plot Zipf's law."""
-    _show_run(api.start(config, _prefect_home(common)), common)
+    show_run(api.start(config, prefect_home(common)), common)
 
 
 @train.command
 def lm(config: Annotated[LanguageModelConfig, Flat], *, common: Common = NO_FLAGS) -> None:
     """A language model: Kneser-Ney n-grams, a recurrent network, and their blend."""
-    _show_run(api.start(config, _prefect_home(common)), common)
+    show_run(api.start(config, prefect_home(common)), common)
 
 
 @train.command
 def classifier(config: Annotated[ClassifierConfig, Flat], *, common: Common = NO_FLAGS) -> None:
     """A text classifier from a table of texts and labels: n-grams, a bidirectional LSTM, and their blend."""
-    _show_run(api.start(config, _prefect_home(common)), common)
+    show_run(api.start(config, prefect_home(common)), common)
 
 
 @train.command
 def forecaster(config: Annotated[ForecasterConfig, Flat], *, common: Common = NO_FLAGS) -> None:
     """A forecaster from a table of times and values: baselines, an LSTM, their blend, and intervals."""
-    _show_run(api.start(config, _prefect_home(common)), common)
+    show_run(api.start(config, prefect_home(common)), common)
 
 
 @train.command
 def translator(config: Annotated[TranslatorConfig, Flat], *, common: Common = NO_FLAGS) -> None:
     """A translator from pairs of texts: an encoder and a decoder with attention, beside a word-by-word baseline."""
-    _show_run(api.start(config, _prefect_home(common)), common)
+    show_run(api.start(config, prefect_home(common)), common)
 
 
 @app.command
-def run(job_file: Path, /, *, common: Common = NO_FLAGS) -> None:
-    """Run the job that a YAML file describes."""
-    _show_run(api.run(job_file, workspace=_prefect_home(common)), common)
+def run(job_file: Path, /, *, cluster: str | None = None, common: Common = NO_FLAGS) -> None:
+    """Run the job that a YAML file describes.
+
+    Parameters
+    ----------
+    cluster
+        The address of a Dask scheduler for the pieces of a corpus.
+    """
+    show_run(api.run(job_file, cluster=cluster, workspace=prefect_home(common)), common)
 
 
 @app.command
 def demo(*, common: Common = NO_FLAGS) -> None:
     """Train a language model on Python's own documentation, in about a minute and with no network."""
-    _show_run(api.train("lm", "python-docs", workspace=_prefect_home(common)), common)
+    show_run(api.train("lm", "python-docs", workspace=prefect_home(common)), common)
 
 
 @app.command

@@ -42,6 +42,11 @@ def _print_training(result: dict[str, Any], workspace: Path | None) -> None:
     model = result["name"] if result["champion"] else f"{result['name']}:{result['version']}"
     if not result["champion"]:
         print(f"To use this version, call it {model}.")
+    if found := result.get("sweep"):
+        settings = ", ".join(f"{name}: {value}" for name, value in found["settings"].items() if value is not None)
+        print(f"Trial {found['winner']} of {len(found['trials'])} won{f', with {settings}' * bool(settings)}.")
+    if "predictions" in result:
+        print(f"The champion's predictions are in {result['predictions']}")
     if "samples" in result:
         sample = result["samples"][0]
         print(f"\nSample, from the prompt “{sample['prompt']}”:\n{_wrapped(sample['text'], '  ')}")
@@ -83,15 +88,21 @@ def print_scores(result: dict[str, Any]) -> None:
         )
 
 
-def shaded_grid(attention: dict[str, Any]) -> str:
-    """A heat map in characters: the source's tokens hang over their columns, and each row is a token written."""
-    source, target = ([token.strip() or "␣" for token in attention[side]] for side in ("source", "target"))
-    lines = ["│ " * place + f"┌ {token}" for place, token in enumerate(source)]
-    for token, weights in zip(target, attention["weights"], strict=True):
-        lines.append(
-            "".join(("· ", "░░", "▒▒", "▓▓", "██")[min(int(5 * weight + 0.5), 4)] for weight in weights) + f" {token}"
-        )
-    return "\n".join([*lines, ""])
+def print_versions(versions: list[dict[str, Any]]) -> None:
+    rows = [["", "made", "test score", "baseline", "network", "model"]]
+    for found in versions:
+        scores = [number((scores or {}).get(found["metric"])) for scores in found["scores"].values()]
+        name = f"{found['name']}:{found['version']}{' (champion)' * found['champion']}"
+        rows.append([name, found["created"][:16].replace("T", " "), (found["metric"] or "").replace("_", " "), *scores])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for found, row in zip([{}, *versions], rows, strict=True):
+        print(*(cell.ljust(width) for cell, width in zip(row, widths, strict=True)), sep="  ")
+        if "changes" in found:
+            changes = (
+                f"{name}: {'unset' if old is None else old} → {'unset' if new is None else new}"
+                for name, (old, new) in found["changes"].items()
+            )
+            print(*(_wrapped(line, "    ") for line in ("; ".join(changes), found["promotion"]) if line), sep="\n")
 
 
 def print_datasets(listing: list[dict[str, Any]]) -> None:

@@ -127,8 +127,8 @@ class _Guesser:
         is_varied = len(set(cells)) > 0.9 * len(cells) and all(re.search(r"\d", cell) for cell in cells[:-3])
         return is_varied and not self.is_numeric(place)
 
-    def series(self, free: list[int], time: list[int]) -> list[int]:
-        """The fewest columns that tell apart the rows of one time."""
+    def series(self, free: list[int], time: list[int], spare: int) -> list[int]:
+        """The fewest columns that tell apart the rows of one time, leaving `spare` for the target."""
         rows = len(self.table)
         names = [place for place in free if not self.is_numeric(place)]
         if not time:
@@ -145,7 +145,11 @@ class _Guesser:
                 count = self.distinct(places)
                 is_apart = self.distinct(time + places) > 0.99 * rows
                 # Values can tell rows apart too, but there are far more kinds of them than rows at one time.
-                if is_apart and len(places) < len(free) and count <= (50 if pool is names else 1.5) * rows / times:
+                if (
+                    is_apart
+                    and len(places) + spare <= len(free)
+                    and count <= (50 if pool is names else 1.5) * rows / times
+                ):
                     fitting.append((count, places))
             if fitting:
                 return min(fitting)[1]
@@ -200,6 +204,6 @@ def find_roles(table: Columnar, reading: SeriesReading, like: SeriesReading | No
     if not (roles.time or reading.time):
         roles.time = guesser.time(free())
     if not (roles.series or reading.series):
-        roles.series = guesser.series(free() if roles.targets or len(free()) > 1 else [], roles.time)
+        roles.series = guesser.series(free() if roles.targets or len(free()) > 1 else [], roles.time, not roles.targets)
     roles.targets = roles.targets or guesser.targets(free(), is_long=bool(roles.series))
     return roles

@@ -100,6 +100,7 @@ class ForecasterConfig(NetworkSettings, Framing, ForecastChoice, SeriesReading, 
     """Train a forecaster, and publish it if it beats the champion."""
 
     job: ClassVar[str] = "forecaster"
+    network_settings: ClassVar[type[Settings]] = NetworkSettings
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "textbook": _TEXTBOOK
         | {"window": 50, "horizon": 10, "patch": 1, "layers": 2, "width": 64, "head": 32, "dropout": 0.2}
@@ -116,7 +117,7 @@ class ForecasterConfig(NetworkSettings, Framing, ForecastChoice, SeriesReading, 
     """The classroom LSTM and the classroom MLP; debug runs every stage in seconds. Your own settings win."""
 
     @property
-    def publishing(self) -> Publishing:
+    def choice(self) -> Publishing:
         parts = (Framing, NetworkSettings, Training, ForecastChoice)
         recipe = self.model_dump(
             mode="json", include={"horizon", *(name for part in parts for name in part.model_fields)}

@@ -299,7 +299,8 @@ class _Grid:
         elif scattered > 0.1 and least < 0.35 * np.nanmedian(values):
             raise InputError(
                 f"In {self.reader.source}, {scattered:.0%} of rows are followed by times that have none, and no value "
-                "is 0.\nIf no row means nothing happened, add --absent zero. If it means not known, add --absent missing."
+                "is 0.\nIf no row means nothing happened, add --absent zero. If it means not known, add "
+                "--absent missing."
             )
         return self.reader.settled.absent == "zero"
 

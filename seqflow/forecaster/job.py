@@ -71,7 +71,8 @@ class ForecasterJob:
     def trained_model(self, encoded: Path, objective: Predicting) -> tuple[Forecaster, dict[str, Any]]:
         shape = objective.network.shape
         body = (
-            f"a {shape.layers}-layer LSTM of width {shape.width}, which reads {shape.window} steps {shape.patch} at a time"
+            f"a {shape.layers}-layer LSTM of width {shape.width}, which reads {shape.window} steps "
+            f"{shape.patch} at a time"
             if shape.kind == "lstm"
             else f"a {shape.layers}-layer MLP of width {shape.width} over {shape.window} steps"
         )

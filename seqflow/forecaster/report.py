@@ -81,7 +81,10 @@ def _members_section(evaluated: Facts) -> Section:
         [name, number(details["validation"].get(name)), *(number(scores[metric]) for metric in metrics)]
         for name, scores in details["members"].items()
     ]
-    caption = f"The first column is on validation data, and made {evaluated['baseline']} the baseline. The rest are on test data."
+    caption = (
+        f"The first column is on validation data, and made {evaluated['baseline']} the baseline. The rest are on "
+        "test data."
+    )
 
     def draw(axes: Axes) -> None:
         for (name, errors), colour in zip(details["by_step"].items(), COLOURS, strict=False):

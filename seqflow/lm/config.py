@@ -33,6 +33,7 @@ class LanguageModelConfig(NetworkSettings, TrainConfig, CorpusConfig):
     """Train a language model, and publish it if it beats the champion."""
 
     job: ClassVar[str] = "lm"
+    network_settings: ClassVar[type[Settings]] = NetworkSettings
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "textbook": {
             "clean": "letters",

@@ -41,7 +41,7 @@ def sample_candidates(targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor,
 
 
 class _SmoothedLoss(torch.autograd.Function):
-    """The gradient of a cross-entropy is the softmax less the wanted distribution, so it is made in that very buffer."""
+    """The gradient of a cross-entropy is the softmax less the wanted distribution, so it is made in place."""
 
     @staticmethod
     def forward(context: Any, logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:

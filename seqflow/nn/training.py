@@ -139,11 +139,12 @@ class Trainer:
                 check_is_due = self._check_is_due(done)
                 if check_is_due or done >= 1 or len(self.losses) == STEPS_BETWEEN_LOOKS:
                     self._look()
-                    show(done, f"loss {record.recent_losses[-1]:.3f}, {self._time_left(done)} left")
+                    status = f"loss {record.recent_losses[-1]:.3f}, {self._time_left(done)} left"
                     if check_is_due:
                         self._check(epochs, done)
                     if done < 1 and (check_is_due or time.perf_counter() - self.saved > CHECKPOINT_SECONDS):
                         self._save()
+                    show(1 if record.stopped_early else done, status)
         self.network.load_state_dict(self.best or self.averaged.state_dict())
         self.network.eval()
         return record

@@ -53,3 +53,14 @@ def sure_sentence(sure: dict[str, Any]) -> str:
         f"For {sure['target']:.1%} precision, an answer is sure from a confidence of {sure['threshold']:.1%}. "
         f"On test data {sure['answered']:.1%} of answers are sure{right}."
     )
+
+
+def shaded_grid(attention: dict[str, Any]) -> str:
+    """A heat map in characters: the source's tokens hang over their columns, and each row is a token written."""
+    source, target = ([token.strip() or "␣" for token in attention[side]] for side in ("source", "target"))
+    lines = ["│ " * place + f"┌ {token}" for place, token in enumerate(source)]
+    for token, weights in zip(target, attention["weights"], strict=True):
+        lines.append(
+            "".join(("· ", "░░", "▒▒", "▓▓", "██")[min(int(5 * weight + 0.5), 4)] for weight in weights) + f" {token}"
+        )
+    return "\n".join([*lines, ""])

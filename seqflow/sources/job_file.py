@@ -1,6 +1,7 @@
 """Reading a job file."""
 
 import glob
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -37,9 +38,11 @@ def read_job_file(path: Path) -> tuple[str, dict[str, Any]]:
     settings = {key.lower().replace("-", "_"): value for key, value in entries if value not in ("", "null", "~")}
     if "job" not in settings:
         raise InputError(f"{path} must name its job and its data, as in:\n  job: lm\n  data: novel.txt")
-    for key in ("data", "valid", "test", "target_file", "valid_target_file", "test_target_file"):
+    for key in ("data", "valid", "test", "target_file", "valid_target_file", "test_target_file", "predict_file"):
         if key in settings:
             settings[key] = _beside(path, key, settings[key])
+    if isinstance(output := settings.get("predictions"), str):
+        settings["predictions"] = str(path.parent / os.path.expanduser(output))
     return str(settings.pop("job")).lower(), settings
 
 

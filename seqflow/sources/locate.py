@@ -29,7 +29,7 @@ def with_known_columns(config: Config) -> Config:
     """A name from the catalogue brings its columns, unless others were named."""
     data_set = catalogued(config.data)
     known = data_set.columns if data_set else {}
-    return config.parse(vars(config) | {name: known[name] for name in known if not getattr(config, name, True)})
+    return config.changed(**{name: known[name] for name in known if not getattr(config, name, True)})
 
 
 def at_hand(source: str) -> bool:

@@ -95,8 +95,9 @@ def read_times(cells: pa.ChunkedArray, column: str, order: Dates = "auto", usual
         return readings[1]
     if usual != "auto":
         return reading(usual)
+    example = texts[parts.index[first != second]].iloc[0]
     raise InputError(
-        f'The dates in column "{column}", such as {texts[parts.index[first != second]].iloc[0]}, can be read day first or '
+        f'The dates in column "{column}", such as {example}, can be read day first or '
         "month first.\nSay which with --dates day-first or --dates month-first."
     )
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -51,15 +51,16 @@ def count_ngrams(
     inside one.
     """
     with ExitStack() as stack:
-        file = stack.enter_context(TemporaryFile(dir=out))
+        # It has a name, so that other machines can count shards of it.
+        path = Path(stack.enter_context(TemporaryDirectory(dir=out)), "ids")
+        file = stack.enter_context(path.open("wb"))
         unigrams = np.zeros(vocabulary_size, np.int64)
         file.write(np.full(int(lines), EOS, np.int32).tobytes())
         for piece in ids:
             unigrams += np.bincount(piece, minlength=vocabulary_size)
             file.write(piece.astype(np.int32, copy=False).data)
         file.write(np.full(order, PAD, np.int32).tobytes())
-        file.flush()
-        stream = np.asarray(np.memmap(file, np.int32, "r"))
+        file.close()
 
         writers = []
         for n in range(1, order + 1):
@@ -69,10 +70,14 @@ def count_ngrams(
         append(writers[0], seen.astype(np.int32), unigrams[seen])
         if order > 1:
             bits = vocabulary_size.bit_length()
-            shards = _shards(stream, bits, shard_tokens or min(max(len(stream) // 16, 10**6), 8 * 10**6))
-            for tables in map_pieces(partial(_count_shard, stream, bits, order, lines), shards):
+            shards = _shards(_mapped(path), bits, shard_tokens or min(max(int(unigrams.sum()) // 16, 10**6), 8 * 10**6))
+            for tables in map_pieces(partial(_count_shard, path, bits, order, lines), shards):
                 for writer, table in zip(writers[1:], tables, strict=True):
                     append(writer, *table.columns, table.counts)
+
+
+def _mapped(path: Path) -> Ids:
+    return np.asarray(np.memmap(path, np.int32, "r"))
 
 
 def _pairs(stream: Ids, positions: NDArray[np.intp], bits: int) -> Keys:
@@ -88,9 +93,8 @@ def _shards(stream: Ids, bits: int, shard_tokens: int) -> Iterator[tuple[int, in
     return pairwise(sorted({lowest, *sample[256::256].clip(min=lowest).tolist(), 1 << 2 * bits}))
 
 
-def _count_shard(stream: Ids, bits: int, order: int, lines: bool, shard: tuple[int, int]) -> list[Ngrams]:
-    low, high = shard
-    found = []
+def _count_shard(path: Path, bits: int, order: int, lines: bool, shard: tuple[int, int]) -> list[Ngrams]:
+    (low, high), stream, found = shard, _mapped(path), []
     for start in range(0, len(stream), _SCAN_TOKENS):
         firsts = stream[start : start + _SCAN_TOKENS]
         positions = np.flatnonzero((firsts >= low >> bits) & (firsts <= high >> bits)) + start

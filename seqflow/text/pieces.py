@@ -4,8 +4,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -19,13 +21,34 @@ Result = TypeVar("Result")
 THREADS = min(4, os.cpu_count() or 1)
 
 
+class Elsewhere(NamedTuple):
+    """Somewhere to send work, such as a cluster."""
+
+    submit: Callable[..., Any]
+    """Takes a function and its arguments, and returns something with a `result()`."""
+    at_once: int
+
+
+_elsewhere: ContextVar[Elsewhere | None] = ContextVar("elsewhere", default=None)
+
+
+@contextmanager
+def pieces_elsewhere(place: Elsewhere | None) -> Iterator[None]:
+    token = _elsewhere.set(place)
+    try:
+        yield
+    finally:
+        _elsewhere.reset(token)
+
+
 def map_pieces(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
-    """`map` on a few threads, in order, with only a few pieces in memory. NumPy and Arrow free the GIL."""
+    """`map`, in order, with only a few pieces in memory. Here it runs on threads: NumPy and Arrow free the GIL."""
     with ThreadPoolExecutor(THREADS) as pool:
+        submit, at_once = _elsewhere.get() or (pool.submit, THREADS)
         running: deque[Future[Result]] = deque()
         for piece in pieces:
-            running.append(pool.submit(work, piece))
-            if len(running) > THREADS:
+            running.append(submit(work, piece))
+            if len(running) > at_once:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -88,6 +88,8 @@ class TranslatorConfig(NetworkSettings, PairTokens, Filtering, TranslatorChoice,
     """Train a translator, and publish it if it beats the champion."""
 
     job: ClassVar[str] = "translator"
+    network_settings: ClassVar[type[Settings]] = NetworkSettings
+    choice_settings: ClassVar[type[Choice]] = TranslatorChoice
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "textbook": {"decoder": "textbook", "tokens": "word", "embedding": 256, "width": 512, "layers": 2}
         | {"dropout": 0.5, "smoothing": 0, "teacher_forcing": "linear", "batch_tokens": 1024, "max_output": 50}

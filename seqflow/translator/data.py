@@ -155,7 +155,8 @@ def clean_pairs(files: Files, columns: PairColumns, rules: Filtering) -> tuple[p
     left_out = ", ".join(f"{why}: {count:,}" for why, count in dropped.items() if why != "blank row")
     if usable < FEWEST_PAIRS:
         raise InputError(
-            f"{describe(files['train'])} has {usable} usable pairs, and training needs at least {FEWEST_PAIRS}. Add more."
+            f"{describe(files['train'])} has {usable} usable pairs, and training needs at least "
+            f"{FEWEST_PAIRS}. Add more."
             + (f"\nLeft out were those with {left_out}. See --max-length and --max-ratio." if left_out else "")
         )
     if left_out:

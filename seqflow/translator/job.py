@@ -53,7 +53,8 @@ class TranslatorJob:
         )
         description = (
             f"The network is a {shape.layers}-layer bidirectional LSTM of width {shape.width}, and a {shape.decoder} "
-            f"decoder {'with additive' if shape.attends else 'without'} attention. It knows {shape.vocabulary:,} tokens."
+            f"decoder {'with additive' if shape.attends else 'without'} attention. It knows "
+            f"{shape.vocabulary:,} tokens."
         )
         return model, {"description": description, "pairs": len(sources)}
 

@@ -46,7 +46,10 @@ def _search_section(details: Facts) -> Section:
         for one in details["searches"]
     ]
     differing = details["differing"]
-    words = f"Greedy search takes the likeliest token at each step. They differ on {differing['share']:.0%} of the test sentences."
+    words = (
+        f"Greedy search takes the likeliest token at each step. They differ on {differing['share']:.0%} of the "
+        "test sentences."
+    )
     section = Section("Greedy against beam search", [Table(["", "BLEU", "chrF", "sentences a second"], rows, words)])
     if differing["rows"]:
         section.blocks.append(Table(["source", "reference", "greedy", "beam"], differing["rows"], numeric=False))
@@ -77,5 +80,8 @@ def _reading_section(cleaned: Facts, counted: Facts) -> Section:
         *([f"not trained on: {why}", f"{count:,}"] for why, count in cleaned["dropped"].items()),
     ]
     rows += [[split, f"{count:,}"] for split, count in counted["splits"].items()]
-    words = f"A typical source has {counted['source_tokens']:.0f} tokens, and a typical target {counted['target_tokens']:.0f}."
+    words = (
+        f"A typical source has {counted['source_tokens']:.0f} tokens, and a typical target "
+        f"{counted['target_tokens']:.0f}."
+    )
     return Section("What was read", [Table(["", "pairs"], rows), Paragraph(words)])

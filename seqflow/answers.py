@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from seqflow.cli.display import shaded_grid
 from seqflow.errors import InputError
 from seqflow.files import atomic
-from seqflow.report.wording import number
+from seqflow.report.wording import number, shaded_grid
 from seqflow.sources.headers import name_key
 from seqflow.sources.writing import WRITABLE, write_table
 
@@ -22,13 +21,13 @@ MOST_HEAT_MAPS = 100
 Answers = Iterator[dict[str, Any]]
 
 
-def check_output(output: Path, source: Path | None) -> None:
+def check_output(output: Path, source: Path | None, option: str = "--output") -> None:
     if output.is_dir():
-        raise InputError(f"--output needs a file's name, and {output} is a folder.")
+        raise InputError(f"{option} needs a file's name, and {output} is a folder.")
     if source and source.exists() and output.exists() and output.samefile(source):
-        raise InputError(f"--output would overwrite the input, {source}. Give it another name.")
+        raise InputError(f"{option} would overwrite the input, {source}. Give it another name.")
     if output.suffix.lower() in (".xls", ".ods", ".json", ".gz", ".zip"):
-        raise InputError(f"--output cannot write {output.suffix}. Use {', '.join(WRITABLE)} or .txt.")
+        raise InputError(f"{option} cannot write {output.suffix}. Use {', '.join(WRITABLE)} or .txt.")
 
 
 def write_answers(answers: Answers, table: "Table | None", output: Path | None, as_json: bool, alone: bool) -> None:

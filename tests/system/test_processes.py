@@ -3,50 +3,20 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
-import time
 import zipfile
-from contextlib import contextmanager
-from pathlib import Path
 
-import httpx
 import pytest
+from processes import ROOT, answers, free_port, running, wait_until
 
 import seqflow
-
-ROOT = Path(__file__).parents[1]
-
-
-def wait_until(is_ready, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not is_ready():
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
-
-
-@contextmanager
-def running(*command, **options):
-    process = subprocess.Popen([sys.executable, "-m", *map(str, command)], **options)
-    try:
-        yield process
-    finally:
-        process.terminate()
-        process.wait(60)
-
-
-def answers(url):
-    try:
-        return httpx.get(url, trust_env=False).is_success
-    except httpx.TransportError:
-        return False
 
 
 def test_a_killed_run_resumes_and_writes_only_in_its_workspace(prose, saved, tmp_path):
     (home := tmp_path / "home").mkdir()
     command = ["seqflow", "train", "lm", saved(prose(500)), "--epochs", 40, "--width", 32, "--workspace", "w", "--json"]
-    options = {"cwd": tmp_path, "env": os.environ | {"HOME": str(home)}, "text": True}
+    options = {"cwd": tmp_path, "env": os.environ | {"HOME": str(home)}}
     with running(*command, **options) as first:
         wait_until(lambda: list(tmp_path.glob("w/artifacts/checkpoints/*.safetensors")))
         first.kill()
@@ -66,8 +36,7 @@ def test_output_is_utf8_whatever_the_locale(saved):
 
 
 def test_the_deployments_run_on_a_real_server_and_worker(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = free_port()
     api = f"http://127.0.0.1:{port}/api"
     settings = {"PREFECT_API_URL": api, "PREFECT_HOME": str(tmp_path / "prefect"), "PREFECT_SERVER_UI_ENABLED": "false"}
     options = {"env": os.environ | settings | {"SEQFLOW_WORKSPACE": str(tmp_path / "w")}, "cwd": tmp_path}
@@ -82,9 +51,22 @@ def test_the_deployments_run_on_a_real_server_and_worker(tmp_path):
             wait_until(lambda: answers(f"{api}/work_pools/seqflow"))
             prefect("deploy", "--all")
             tickets = {"data": str(ROOT / "examples/tickets.csv"), "text": ["Subject", "Body"], "label": "Queue"}
-            for flow, data in (("language-model", {"data": "python-docs"}), ("classifier", tickets)):
-                config = f"config={json.dumps(data | {'preset': 'debug'})}"
+            jobs = {
+                "language-model": "python-docs",
+                "forecaster": "sine",
+                "translator": str(ROOT / "examples/dates.tsv"),
+            }
+            settings = {flow: {"data": data, "preset": "debug"} for flow, data in jobs.items()}
+            settings |= {"classifier": tickets | {"preset": "debug"}, "corpus": {"data": "python-docs"}}
+            for flow, own in settings.items():
+                config = f"config={json.dumps(own)}"
                 prefect("deployment", "run", f"{flow}/nightly", "-p", config, "--watch", "--watch-interval", "1")
+    assert {found["name"] for found in seqflow.compare(workspace=tmp_path / "w")} == {
+        "tickets",
+        "python-docs",
+        "sine",
+        "dates",
+    }
     assert seqflow.predict("tickets", "my card was declined", workspace=tmp_path / "w")[0]["label"] == "billing"
     assert seqflow.predict("python-docs", "The", workspace=tmp_path / "w")[0]["text"].startswith("The")
 

@@ -1,0 +1,72 @@
+"""Deployments that this process serves, with no worker or work pool."""
+
+import contextvars
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from prefect import serve
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.schedules import Cron, Interval
+from prefect.types.entrypoint import EntrypointType
+from tzlocal import get_localzone_name
+
+from seqflow.configs import CONFIGS, flow_of
+from seqflow.flows.job_file import run_job_file
+from seqflow.flows.sweep import sweep
+from seqflow.registry import Registry
+from seqflow.tasks.recovery import close_dead_runs
+from seqflow.workspace import Workspace
+
+_POLL_SECONDS = 2
+_TIDY_SECONDS = 15
+_BY_NAME: dict[str, Any] = {"entrypoint_type": EntrypointType.MODULE_PATH}
+
+
+def forms(workspace: Workspace) -> list[Any]:
+    """One for each flow, to start from the UI."""
+    flows = [*map(flow_of, CONFIGS), run_job_file, sweep]
+    return [flow.to_deployment("start", parameters={"workspace": str(workspace.root)}, **_BY_NAME) for flow in flows]
+
+
+def scheduled(job_file: Path, name: str, workspace: Workspace, when: str | timedelta) -> Any:
+    """A run that falls due while the last is still going is cancelled, so that they never pile up."""
+    return run_job_file.to_deployment(
+        name,
+        schedule=Cron(when, timezone=get_localzone_name() or "UTC") if isinstance(when, str) else Interval(when),
+        parameters={"job_file": str(job_file), "workspace": str(workspace.root)},
+        concurrency_limit=ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW),
+        **_BY_NAME,
+    )
+
+
+def serve_until_stopped(workspace: Workspace, deployments: list[Any], needs_others: bool) -> bool:
+    """Each run gets a process of its own. With `needs_others`, returns True once the servers' owner has gone."""
+    with _tidying(workspace, needs_others) as has_lost_servers:
+        serve(*deployments, print_starting_message=False, query_seconds=_POLL_SECONDS, prefetch_seconds=_POLL_SECONDS)
+    return has_lost_servers.is_set()
+
+
+@contextmanager
+def _tidying(workspace: Workspace, needs_others: bool) -> Iterator[threading.Event]:
+    registry, is_over, has_lost_servers = Registry(workspace), threading.Event(), threading.Event()
+    close_dead_runs(workspace, registry)
+
+    def tidy() -> None:
+        while not is_over.wait(_TIDY_SECONDS):
+            if needs_others and not workspace.running_servers():
+                has_lost_servers.set()
+                os.kill(os.getpid(), signal.SIGINT)
+                return
+            close_dead_runs(workspace, registry)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(tidy,), daemon=True).start()
+    try:
+        yield has_lost_servers
+    finally:
+        is_over.set()

@@ -1,0 +1,20 @@
+"""The flow that a schedule starts."""
+
+from prefect import flow
+
+from seqflow.configs import flow_of
+from seqflow.job_files import read_job
+from seqflow.tasks.stage import Facts
+
+
+@flow(name="job", persist_result=False)
+def run_job_file(job_file: str, workspace: str | None = None) -> Facts:
+    """Run the job that a file describes. It is read anew each time, and a password in it goes nowhere else.
+
+    Args:
+        job_file: The full path of a job file.
+        workspace: Where runs and models are kept.
+    """
+    config = read_job(job_file)
+    # In this very flow run, so that cancelling it stops the work, and its page shows the stages.
+    return dict(flow_of(config.job).fn(config, workspace))

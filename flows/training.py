@@ -1,0 +1,54 @@
+"""What the four training flows do once each has prepared its data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from seqflow.progress import log
+from seqflow.settings import TrainConfig
+from seqflow.tasks.evaluate import evaluate_models
+from seqflow.tasks.predict import predict
+from seqflow.tasks.publish import publish_model, stale_recipe
+from seqflow.tasks.report import Composer, report_on
+from seqflow.tasks.stage import Facts, Output
+from seqflow.tasks.tracking import current_run
+from seqflow.tasks.train import train_network
+
+
+@dataclass
+class Material:
+    config: TrainConfig
+    """With what follows from the data filled in."""
+    examples: Output
+    encoded: Output
+    baseline: Output
+    compose: Composer
+    shown: list[Output]
+    """The stages that the report tells of."""
+    data: Facts
+    again: Callable[[Any], "Material"] | None = None
+    """For a job that must not go stale: prepares the same data for the champion's settings."""
+
+
+def train_and_publish(material: Material, **more: Any) -> Facts:
+    config, run = material.config, current_run()
+    run.log(config.model_dump(mode="json"))
+    network, evaluated = _fit(material)
+    report = report_on(config, material.compose, *material.shown, network, evaluated)
+
+    if material.again and (recipe := stale_recipe(config, evaluated)):
+        log.info("The data has changed, so the champion's settings are trained on it too.")
+        with run.aside():
+            rival = material.again(config.changed(preset=None, **recipe))
+            publish_model(rival.config, _fit(rival)[1], rival.examples)
+
+    published = publish_model(config, evaluated, material.examples)
+    if config.predictions:
+        more["predictions"] = predict(config, published)
+    findings = {name: value for name, value in evaluated.facts.items() if name != "details"}
+    return run.result(config, report, material.data, published | findings | more)
+
+
+def _fit(material: Material) -> tuple[Output | None, Output]:
+    network = train_network(material.config, material.encoded)
+    return network, evaluate_models(material.config, material.examples, material.baseline, network)

@@ -1,0 +1,145 @@
+"""The verbs for running a workspace unattended. Like the others, they import what they need when called."""
+
+import importlib
+import re
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from seqflow.errors import InputError
+from seqflow.progress import log
+from seqflow.workspace import Folder, Workspace
+
+if TYPE_CHECKING:
+    from seqflow.registry import Registry
+
+SHORTEST_INTERVAL = timedelta(seconds=10)
+
+
+def _registry(workspace: Folder) -> "Registry":
+    (place := Workspace.at(workspace)).require_models()
+    from seqflow.registry import Registry
+
+    return Registry(place)
+
+
+def compare(name: str | None = None, *, workspace: Folder = None) -> list[dict[str, Any]]:
+    """A model's versions with their scores and what changed; or, with no name, each model's champion."""
+    registry = _registry(workspace)
+    from seqflow import versions
+
+    return versions.compare(registry, name)
+
+
+def promote(name: str, version: int | str, *, workspace: Folder = None) -> dict[str, Any]:
+    """Make that version the champion, whatever it scored."""
+    registry = _registry(workspace)
+    from seqflow import versions
+
+    return versions.promote(registry, name, version)
+
+
+def prune(*, remove: bool = False, workspace: Folder = None) -> dict[str, Any]:
+    """List the stages and checkpoints that nothing needs. With `remove`, delete them too."""
+    from seqflow import pruning
+
+    return pruning.prune(Workspace.at(workspace), remove)
+
+
+def sweep(
+    job_file: str | Path,
+    *,
+    minutes: float | None = None,
+    trials: int | None = None,
+    cluster: str | None = None,
+    workspace: Folder = None,
+) -> dict[str, Any]:
+    """Search a job's settings, and publish the winner if it beats the champion."""
+    from seqflow.job_files import read_sweep
+    from seqflow.preflight import check
+    from seqflow.tasks.orchestration import prefect_session
+
+    place, (config, _) = Workspace.at(workspace), read_sweep(job_file, minutes, trials, cluster)
+    check(config, place)
+    with prefect_session(place, meanwhile=lambda: importlib.import_module("seqflow.flows.sweep")) as module:
+        return dict(module.sweep(str(Path(job_file).absolute()), str(place.root), minutes, trials, cluster))
+
+
+def serve(
+    model: str | Path,
+    *,
+    host: str = "127.0.0.1",
+    port: int | None = None,
+    device: str = "cpu",
+    workspace: Folder = None,
+) -> None:
+    """Answer over HTTP until interrupted. A name follows its champion."""
+    from seqflow.lookup import model_folder
+
+    model_folder(model, workspace)
+    from seqflow import scoring
+
+    scoring.serve(lambda: model_folder(model, workspace), host, port, device)
+
+
+def ui(*, prefect_port: int | None = None, mlflow_port: int | None = None, workspace: Folder = None) -> None:
+    """Run both UIs, and the jobs that are started from Prefect's, until interrupted."""
+    place = Workspace.at(workspace)
+    if addresses := place.running_servers():
+        _print_addresses(addresses)
+        log.info("They are running already.")
+    else:
+        _keep_serving(place, {"prefect": prefect_port, "mlflow": mlflow_port}, None)
+
+
+def schedule(
+    job_file: str | Path, *, cron: str | None = None, every: str | timedelta | None = None, workspace: Folder = None
+) -> None:
+    """Run a job at the times of `cron`, in this machine's time zone, or `every` so often, until interrupted."""
+    from seqflow.job_files import read_job
+    from seqflow.preflight import check
+    from seqflow.tasks.orchestration import checked_cron
+
+    if (cron is None) == (every is None):
+        raise InputError('Say when, with one of --cron "0 3 * * *" and --every 6h.')
+    when, place, config = (
+        checked_cron(cron) if cron is not None else _interval(every),
+        Workspace.at(workspace),
+        read_job(job_file),
+    )
+    check(config, place)
+    _keep_serving(place, {}, (Path(job_file).absolute(), config.title, place, when))
+
+
+def _interval(every: str | timedelta | None) -> timedelta:
+    units = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+    words = "|".join(f"{letter}|{word}?" for letter, word in units.items()) + "|mins?|secs?"
+    if match := re.fullmatch(rf"(\d{{1,7}}(?:\.\d+)?) ?({words})?", str(every).strip().lower()):
+        every = timedelta(**{units[(match[2] or "s")[0]]: float(match[1])})
+    if not isinstance(every, timedelta) or every < SHORTEST_INTERVAL:
+        raise InputError(f'--every cannot be "{every}". Give 10s or more, as in 30m, 6h or 1d.')
+    return every
+
+
+def _print_addresses(addresses: dict[str, str]) -> None:
+    from seqflow.settings import without_secrets
+
+    print(
+        f"Prefect: {without_secrets(addresses['prefect'])}\nMLflow:  {without_secrets(addresses['mlflow'])}", flush=True
+    )
+
+
+def _keep_serving(place: Workspace, ports: dict[str, int | None], job: Any) -> None:
+    """If the servers were another command's and it ends, this one starts them again."""
+    from seqflow.tasks.orchestration import prefect_session, user_interfaces
+
+    goes_on = True
+    while goes_on:
+        is_guest = bool(place.running_servers())
+        with user_interfaces(place, ports) as addresses, prefect_session(place, meanwhile=lambda: None):
+            from seqflow.flows import deployments
+
+            served = ([] if is_guest else deployments.forms(place)) + ([deployments.scheduled(*job)] if job else [])
+            _print_addresses(addresses)
+            log.info(f"{f'{job[1]} runs on its schedule for as long as this does. ' if job else ''}Ctrl-C stops it.")
+            goes_on = deployments.serve_until_stopped(place, served, is_guest)

@@ -1,0 +1,91 @@
+"""The search of a sweep: Optuna proposes settings, and validation data judges them."""
+
+import math
+import time
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import torch
+
+from seqflow.errors import InputError
+from seqflow.progress import log, progress_bar
+from seqflow.settings import TrainConfig
+from seqflow.sweeping import Range, Sweep
+from seqflow.tasks.cluster import current_cluster
+from seqflow.tasks.stage import Facts, Output, stage_task, visiting
+from seqflow.tasks.tracking import current_run
+from seqflow.tasks.trial import Outcome, trial
+
+ROUND = 4
+"""Trials that are proposed together. It is the same with any cluster or none, and so then are the proposals."""
+
+
+@stage_task
+def search(config: TrainConfig, sweep: Sweep, examples: Output, encoded: Output, baseline: Output) -> Facts:
+    """The winner's settings, and every trial's. The first trial is the job as it stands."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    sampler = optuna.samplers.TPESampler(seed=config.seed, n_startup_trials=2 * ROUND - 1, constant_liar=True)
+    study, space, trials = optuna.create_study(sampler=sampler), sweep.space_for(config), list[Facts]()
+    config, started, longest = sweep.with_trial_length(config), time.time(), 60 * (sweep.trial_minutes(config) or 0)
+    work = partial(trial, current_run().workspace)
+    with visiting("search") as visit, progress_bar("sweep") as show:
+        visit.run.log({"minutes": sweep.minutes, "trials": sweep.trials, "space": space})
+        while len(trials) < sweep.trials and (not trials or time.time() + longest < started + 60 * sweep.minutes):
+            numbers = range(len(trials), min(len(trials) + ROUND, sweep.trials))
+            asked = [study.ask() if number else None for number in numbers]
+            changes = [
+                {name: _suggest(one, name, values) for name, values in space.items()} if one else {} for one in asked
+            ]
+            last_starts = [started + 60 * sweep.minutes - longest if number else math.inf for number in numbers]
+            inputs, threads = (examples, encoded, baseline), torch.get_num_threads()
+            calls = [
+                (config.changed(**own), inputs, threads, last) for own, last in zip(changes, last_starts, strict=True)
+            ]
+            outcomes = list(zip(asked, changes, _run(work, calls), strict=True))
+            for one, own, outcome in outcomes:
+                if outcome:
+                    trials.append(_record(len(trials) + 1, own, outcome, config.metric))
+                    longest = max(longest, (outcome.training or {}).get("seconds", 0))
+                if one:
+                    study.tell(one, outcome.cost if outcome else math.inf)
+            show(max(len(trials) / sweep.trials, (time.time() - started) / 60 / sweep.minutes), f"{len(trials)} trials")
+            if not all(outcome for *_, outcome in outcomes):
+                break
+    if not (finished := [found for found in trials if found["cost"] is not None]):
+        raise InputError(f"Every trial failed. The first said: {trials[0]['error']}")
+    winner = min(finished, key=lambda found: found["cost"])
+    return {"winner": winner["trial"], "settings": winner["settings"] | {"minutes": config.minutes}, "trials": trials}
+
+
+def _suggest(asked: Any, name: str, values: Range | list[Any]) -> Any:
+    if isinstance(values, list):
+        return values[asked.suggest_categorical(name, range(len(values)))]
+    if values.is_whole:
+        return asked.suggest_int(name, int(values.low), int(values.high), log=values.log)
+    return min(
+        max(float(f"{asked.suggest_float(name, values.low, values.high, log=values.log):.3g}"), values.low), values.high
+    )
+
+
+def _run(work: Any, calls: list[Any]) -> Iterator[Outcome | None]:
+    if cluster := current_cluster():
+        return (future.result() for future in [cluster.submit(work, *call) for call in calls])
+    return (work(*call) for call in calls)
+
+
+def _record(number: int, settings: Facts, outcome: Outcome, metric: str) -> Facts:
+    with current_run().child(f"trial {number}") as run:
+        score = {} if outcome.error else {f"validation_{metric}": abs(outcome.cost)}
+        tags = {"error": outcome.error} if outcome.error else {"folder": outcome.folders[0]}
+        run.log(settings, (outcome.training or {}) | score, tags)
+    changes = ", ".join(f"{name} {value}" for name, value in settings.items()) or "the job as it stands"
+    log.info(f"trial {number}: {'failed' if outcome.error else f'{abs(outcome.cost):.5g} {metric}'}, with {changes}")
+    return {
+        "trial": number,
+        "settings": settings,
+        "cost": None if outcome.error else outcome.cost,
+        "error": outcome.error,
+    }

@@ -1,0 +1,60 @@
+"""Real processes and servers for tests, on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+ROOT = Path(__file__).parents[1]
+
+
+def wait_until(is_ready, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := is_ready()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.1)
+    return found
+
+
+@contextmanager
+def running(*command, **options):
+    process = subprocess.Popen([sys.executable, "-m", *map(str, command)], text=True, **options)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait(60)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return spare.getsockname()[1]
+
+
+def answers(url):
+    try:
+        return httpx.get(url, trust_env=False, verify=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+def post(url, **body):
+    return httpx.post(url, json=body, trust_env=False, verify=False, timeout=60).raise_for_status().json()
+
+
+@contextmanager
+def interfaces(*command, workspace):
+    """`seqflow ui` or `seqflow schedule`, and the two addresses that it prints. Ctrl-C must end both."""
+    with running("seqflow", *command, "--workspace", workspace, stdout=subprocess.PIPE) as process:
+        prefect, mlflow = (process.stdout.readline().split()[-1] for _ in range(2))
+        wait_until(lambda: post(f"{prefect}/api/deployments/count") >= 7)
+        yield prefect, mlflow
+        os.kill(process.pid, signal.SIGINT)
+        assert process.wait(60) == 0
+    assert not answers(f"{prefect}/api/health") and not answers(f"{mlflow}/health")
