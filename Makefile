@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test test-system test-browser bench
 
 demo: .venv/installed
 	$(BIN)/seqflow demo
@@ -12,6 +12,15 @@ test: .venv/installed
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+test-system: .venv/installed
+	$(BIN)/pytest tests/system
+
+test-browser: .venv/installed
+	$(BIN)/pytest tests/browser
+
+bench: .venv/installed
+	$(BIN)/python benchmarks/peers.py $(if $(ONLY),--only $(ONLY))
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -25,17 +25,11 @@ def prepare(config: ForecasterConfig) -> Material:
     log.info(_reading_sentence(cleaned.facts))
     split = split_series(cleaned, config.horizon, config.split)
     counted = statistics_series(cleaned)
-
-    def framed(config: ForecasterConfig) -> Material:
-        scaled = scale_series(cleaned, split, config.part(Framing))
-        log.info(
-            "The horizon is {horizon:,}, the season {season:,} and the window {window:,}.".format_map(scaled.facts)
-        )
-        ridge = baseline(config.job, scaled, counted)
-        data = {name: value for name, value in cleaned.facts.items() if name != "layout"} | split.facts | scaled.facts
-        return Material(config, scaled, scaled, ridge, contents, [cleaned, split, scaled, counted], data, framed)
-
-    return framed(config)
+    scaled = scale_series(cleaned, split, config.part(Framing))
+    log.info("The horizon is {horizon:,}, the season {season:,} and the window {window:,}.".format_map(scaled.facts))
+    ridge = baseline(config.job, scaled, counted)
+    data = {name: value for name, value in cleaned.facts.items() if name != "layout"} | split.facts | scaled.facts
+    return Material(config, scaled, scaled, ridge, contents, [cleaned, split, scaled, counted], data, again=prepare)
 
 
 def _reading_sentence(cleaned: Facts) -> str:

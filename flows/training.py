@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from seqflow.errors import InputError
 from seqflow.progress import log
 from seqflow.settings import TrainConfig
 from seqflow.tasks.evaluate import evaluate_models
@@ -39,8 +40,11 @@ def train_and_publish(material: Material, **more: Any) -> Facts:
     if material.again and (recipe := stale_recipe(config, evaluated)):
         log.info("The data has changed, so the champion's settings are trained on it too.")
         with run.aside():
-            rival = material.again(config.changed(preset=None, **recipe))
-            publish_model(rival.config, _fit(rival)[1], rival.examples)
+            try:
+                rival = material.again(config.changed(preset=None, **recipe))
+                publish_model(rival.config, _fit(rival)[1], rival.examples)
+            except InputError as error:
+                log.warning(f"The champion's settings do not suit this data: {error}")
 
     published = publish_model(config, evaluated, material.examples)
     if config.predictions:

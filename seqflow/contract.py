@@ -30,8 +30,9 @@ class Lineage:
     recipe: dict[str, Any]
     """The settings that would make it again."""
     data: str
+    inputs: str
     split: str
-    """Digests, both."""
+    """Digests: of what it predicts, of what else it is given, and of what was held out."""
     newest: int
     """The number of its last time."""
     costs: dict[str, float]

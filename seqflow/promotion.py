@@ -17,10 +17,10 @@ def contest(challenger: Model, champion: Model, valid: Sized, metric: str) -> De
     if objection := _objection(challenger, champion, metric):
         return Decision(False, f"{objection}, so no fair comparison exists")
     if (ours := _lineage(challenger)) and (theirs := _lineage(champion)):
+        if _same_settings(ours, theirs) and (ours.data, ours.inputs) != (theirs.data, theirs.inputs):
+            return Decision(True, "it has the champion's settings, and has learnt from the data as it is now")
         if ours.data == theirs.data:
             return _by_cost(ours.costs[metric], theirs.costs[metric], metric)
-        if _same_settings(ours, theirs):
-            return Decision(True, "it has the champion's settings, and has learnt from the data as it is now")
         return Decision(False, "the champion's settings have no model of this data, so no fair comparison exists")
     too_little = Decision(False, "the two were trained on nearly all the validation data, so no fair comparison exists")
     if not len(fair := champion.unseen(challenger.unseen(valid))):

@@ -50,7 +50,7 @@ class Registry:
                 return str(found.experiment_id)
             # A server chooses where its files go. A bare database would use the current folder.
             location = (self.folder / "files").as_uri() if self.uri.startswith("sqlite:") else None
-            return self.client.create_experiment(name, location)
+            return self.client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
 
     def versions(self, name: str) -> list[ModelVersion]:
         return list(self.client.search_model_versions(f"name = '{name}'"))

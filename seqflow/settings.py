@@ -219,6 +219,13 @@ class TrainConfig(Choice, Training, FlowConfig):
     def _apply_preset(cls, values: Any) -> Any:
         if not isinstance(values, dict) or not isinstance(values.get("preset"), str):
             return values
+        defaults = {
+            name: field.default
+            for name, field in cls.model_fields.items()
+            if isinstance(field.default, str | int | float)
+        }
+        if defaults.keys() <= values.keys():  # Prefect's form sends every default, as if it had been chosen
+            values = {name: value for name, value in values.items() if name not in defaults or value != defaults[name]}
         preset = dict(cls.presets.get(values["preset"], {}))
         if values.get("minutes") is not None:
             preset.pop("epochs", None)

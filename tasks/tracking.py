@@ -91,6 +91,8 @@ class Run:
         return model_id
 
     def log_data(self, sources: dict[str, str], digests: dict[str, str], digest: str) -> None:
+        if self.is_aside:
+            return
         self.data_digest, inputs = digest, []
         for split, own in digests.items():
             source = without_secrets(sources.get(split, sources["train"]))
@@ -114,11 +116,13 @@ class Run:
 
     @contextmanager
     def aside(self) -> Iterator[None]:
-        self.is_aside = True
+        self.is_aside, own_stages = True, len(self.stages)
         try:
             yield
         finally:
             self.is_aside = False
+            for stage in self.stages[own_stages:]:
+                stage["name"] = f"champion's {stage['name']}"
 
     @contextmanager
     def child(self, name: str) -> Iterator["Run"]:
@@ -202,7 +206,7 @@ def _opened(
 def _numbers(facts: Mapping[str, Any], prefix: str = "", step: int = 0) -> Iterator[tuple[str, float, int]]:
     """Nested names join with "_". A list of records that have a `step` is a curve, and one of numbers is numbered."""
     for key, value in facts.items():
-        if key in ("details", "layout"):  # the report's, and a reader's
+        if key in ("details", "layout", "step"):  # the report's, a reader's, and a curve's axis
             continue
         name = prefix + key.replace(" ", "_")
         if isinstance(value, int | float):

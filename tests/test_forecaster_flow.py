@@ -58,3 +58,16 @@ def test_the_textbook_report_has_its_three_pictures():
     assert {"one-step", "free-run", "steps-ahead"} <= {path.stem for path in report.parent.glob("*.svg")}
     titles = re.findall("<h2>(.*)</h2>", report.read_text(encoding="utf-8"))
     assert titles[:4] == ["Forecast", "Scores", "Beside every baseline", "Backtests"]
+
+
+def test_known_columns_are_settings_that_must_earn_their_place():
+    def standing(days, planned, **settings):
+        frame = readings(days + 14).rename("sales").to_frame().assign(offer=(np.arange(days + 14) ** 2 % 11 < 2) * 1)
+        frame["sales"] += 40 * frame["offer"]
+        frame.iloc[days:] = [np.nan, planned]
+        return seqflow.train("forecaster", frame, name="offers", use="baseline", **settings)["champion"]
+
+    assert standing(300, 0, known="offer") and not standing(300, 0) and not standing(320, 0)
+    usual = seqflow.predict("offers")[0]
+    assert usual["time"] == "2024-11-16"
+    assert standing(320, 1, known="offer") and seqflow.predict("offers")[0]["forecast"] > usual["forecast"] + 20

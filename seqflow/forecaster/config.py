@@ -120,7 +120,7 @@ class ForecasterConfig(NetworkSettings, Framing, ForecastChoice, SeriesReading, 
     def choice(self) -> Publishing:
         parts = (Framing, NetworkSettings, Training, ForecastChoice)
         recipe = self.model_dump(
-            mode="json", include={"horizon", *(name for part in parts for name in part.model_fields)}
+            mode="json", include={"horizon", "known", *(name for part in parts for name in part.model_fields)}
         )
         return Publishing(**vars(self.part(ForecastChoice)), recipe=recipe)
 

@@ -93,7 +93,9 @@ class ForecasterJob:
         blend = choose_blend(found, valid, choice.part(ForecastChoice))
         costs = {metric: valid.cost(valid.defined(metric), blend.point(found)) for metric in METRICS[:-1]}
         newest = int((data.panel.starts + data.cuts.learnt).max())
-        lineage = Lineage(choice.recipe, data.panel.digest(), data.split_digest, newest, costs)
+        lineage = Lineage(
+            choice.recipe, data.panel.digest("values"), data.panel.digest("known"), data.split_digest, newest, costs
+        )
         return replace(model, blend=blend, lineage=lineage, tested=None if data.tests_on_a_file else model.tested)
 
     def held_out(self, examples: Path, split: str) -> Backtest:

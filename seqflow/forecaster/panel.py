@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -58,11 +58,10 @@ class Panel:
     def up_to(self, ends: Whole) -> "Panel":
         return Panel(self.calendar, [one.between(0, end) for one, end in zip(self.series, ends.tolist(), strict=True)])
 
-    def digest(self) -> str:
+    def digest(self, part: Literal["values", "known"]) -> str:
         digest = hashlib.sha256()
         for one in self.series:
-            for part in (f"{one.name} {one.start}".encode(), one.values.tobytes(), one.known.tobytes()):
-                digest.update(part)
+            digest.update(f"{one.name} {one.start}".encode() + getattr(one, part).tobytes())
         return digest.hexdigest()
 
     def save(self, path: Path) -> None:

@@ -58,7 +58,7 @@ def choose_sizes(data: Prepared, settings: NetworkSettings, training: Training, 
     plan = Plan(
         epochs=epochs,
         learning_rate=training.learning_rate or round(0.004 * (256 / width) ** 0.5, 4),
-        weight_decay=0.1 if settings.decoder == "stacked" else 0,
+        weight_decay=round(min(0.5 / math.sqrt(passes), 0.3), 2) if settings.decoder == "stacked" else 0,
         checks=training.epochs if training.schedule == "plateau" and training.epochs else 8,
     )
     return Sizes(shape, plan, batch_tokens)

@@ -80,7 +80,7 @@ def test_each_kind_of_model_answers_over_http_and_names_what_is_wrong(models, na
         for body, status, cause in [
             (b"{not json", 400, "not valid JSON"),
             (b'{"inputs": ["a"], "params": {"colour": 1}}', 400, "no setting .*colour"),
-            (b'{"dataframe_records": [{"a": true, "b": false}]}', 400, "column"),
+            (b'{"dataframe_records": [{"a": "x y z", "b": "u v w"}]}', 400, "column"),
             (b" " * 21_000_000, 413, "limit"),
         ]:
             reply = httpx.post(url, content=body, headers={"content-type": "application/json"}, trust_env=False)
