@@ -1,11 +1,10 @@
 """Deployments that this process serves, with no worker or work pool."""
 
 import contextvars
-import os
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from prefect.types.entrypoint import EntrypointType
 from tzlocal import get_localzone_name
 
 from seqflow.configs import CONFIGS, flow_of
+from seqflow.files import value_digest
 from seqflow.flows.job_file import run_job_file
 from seqflow.flows.sweep import sweep
 from seqflow.registry import Registry
@@ -37,7 +37,7 @@ def forms(workspace: Workspace) -> list[Any]:
 def scheduled(job_file: Path, name: str, workspace: Workspace, when: str | timedelta) -> Any:
     """A run that falls due while the last is still going is cancelled, so that they never pile up."""
     return run_job_file.to_deployment(
-        name,
+        f"{name}-{value_digest(str(job_file))[:6]}",  # two job files may train the same name
         schedule=Cron(when, timezone=get_localzone_name() or "UTC") if isinstance(when, str) else Interval(when),
         parameters={"job_file": str(job_file), "workspace": str(workspace.root)},
         concurrency_limit=ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW),
@@ -61,9 +61,10 @@ def _tidying(workspace: Workspace, needs_others: bool) -> Iterator[threading.Eve
         while not is_over.wait(_TIDY_SECONDS):
             if needs_others and not workspace.running_servers():
                 has_lost_servers.set()
-                os.kill(os.getpid(), signal.SIGINT)
+                signal.raise_signal(signal.SIGINT)
                 return
-            close_dead_runs(workspace, registry)
+            with suppress(Exception):  # such as a server that is busy: the next round tries again
+                close_dead_runs(workspace, registry)
 
     threading.Thread(target=contextvars.copy_context().run, args=(tidy,), daemon=True).start()
     try:

@@ -4,16 +4,21 @@ import itertools
 import json
 import sys
 from collections.abc import Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from seqflow.errors import InputError
 from seqflow.files import atomic
 from seqflow.report.wording import number, shaded_grid
+from seqflow.settings import TrainConfig
 from seqflow.sources.headers import name_key
+from seqflow.sources.paths import local_files
+from seqflow.sources.text import Files
 from seqflow.sources.writing import WRITABLE, write_table
 
 if TYPE_CHECKING:
+    from seqflow.contract import Inputs
     from seqflow.sources.tables import Table
 
 MOST_HEAT_MAPS = 100
@@ -30,14 +35,32 @@ def check_output(output: Path, source: Path | None, option: str = "--output") ->
         raise InputError(f"{option} cannot write {output.suffix}. Use {', '.join(WRITABLE)} or .txt.")
 
 
-def write_answers(answers: Answers, table: "Table | None", output: Path | None, as_json: bool, alone: bool) -> None:
-    """`table` is what the inputs came from. `alone` is for a single answer, which can keep its line breaks."""
+def check_predictions(config: TrainConfig, files: Files) -> None:
+    """They must replace nothing that is read, and must not be read as data by the next run."""
+    if not config.predictions:
+        return
+    output, answered = (
+        Path(config.predictions).expanduser(),
+        local_files(config.predict_file) if config.predict_file else [],
+    )
+    for source in (*answered, *(path for paths in files.values() for path in paths), None):
+        check_output(output, source, "--predictions")
+    for source in filter(None, (*config.sources.values(), config.predict_file)):
+        place = Path(source).expanduser().resolve()
+        if output.resolve().is_relative_to(place) or fnmatch(str(output.resolve()), str(place)):
+            raise InputError(f"The predictions, {output}, would be among the files of {source}. Write them elsewhere.")
+
+
+def write_answers(answers: Answers, inputs: "Inputs", output: Path | None, as_json: bool, alone: bool) -> None:
+    """`alone` is for a single answer, which can keep its line breaks."""
+    beside = ((answer, inputs.next_row()) for answer in answers)
+    answers = (answer for answer, _ in beside)
     if output is None:
         _write_lines(answers, sys.stdout, as_json, alone)
     elif output.suffix.lower() == ".html":
         _write_heat_maps(answers, output)
     elif output.suffix.lower() in WRITABLE:
-        _write_beside(answers, table, output)
+        _write_beside(beside, inputs.table, output)
     else:
         with atomic(output) as draft, draft.open("w", encoding="utf-8") as file:
             _write_lines(answers, file, as_json, alone)
@@ -81,17 +104,16 @@ def _shown(value: Any) -> str:
     return ("yes" if value else "no") if isinstance(value, bool) else number(value)
 
 
-def _write_beside(answers: Answers, table: "Table | None", output: Path) -> None:
+def _write_beside(answers: Iterator[tuple[dict[str, Any], list[Any]]], table: "Table | None", output: Path) -> None:
     """The user's own columns, and then the answers under names that they do not use."""
     first = list(itertools.islice(answers, 1))
     names: list[str] = []
-    for name in [*(table.titles if table else []), *(first[0] if first else [])]:
+    for name in [*(table.titles if table else []), *(first[0][0] if first else [])]:
         while name_key(name) in map(name_key, names):
             name = f"predicted_{name}" if not table or len(names) >= len(table.titles) else f"{name}_"
         names.append(name)
-    own_cells: Iterator[list[Any]] = iter(table.rows) if table else itertools.repeat([])
     rows = (
         [*cells, *(_shown(value) if isinstance(value, list) else value for value in answer.values())]
-        for answer, cells in zip(itertools.chain(first, answers), own_cells, strict=False)
+        for answer, cells in itertools.chain(first, answers)
     )
     write_table(output, names, rows, table.separator if table else ",")

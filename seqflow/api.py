@@ -60,7 +60,10 @@ def start(config: FlowConfig, workspace: Folder = None) -> Result:
         return flow_of(config.job)
 
     with prefect_session(place, meanwhile=flow) as ready:
-        return dict(ready(config, str(place.root)))
+        result = dict(ready(config, str(place.root)))
+    if result.get("champion"):
+        model_folder(result["name"], place.root)  # MLflow is open now, and `predict` will not have to open it
+    return result
 
 
 def load(model: str | Path, *, workspace: Folder = None, device: str = "cpu") -> "Predictor":

@@ -4,7 +4,9 @@ A model's data (a text, a table, some series) is opaque here: it has a length, a
 looks inside.
 """
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
@@ -15,12 +17,32 @@ from seqflow.nn.training import Objective
 from seqflow.scores import Evaluation
 from seqflow.settings import Settings, Training
 from seqflow.sources.tables import Table
+from seqflow.text.columns import texts_in
 
 
 class Inputs(NamedTuple):
     values: Iterable[Any]
     table: Table | None = None
-    """The table that they came from, a row each, so that answers can be added to it."""
+    """The table that they came from, or its first part."""
+    next_row: Callable[[], list[Any]] = list
+    """The cells of the row that was answered last, to write the answer beside. Rows pile up unless this is called."""
+
+    @classmethod
+    def of_parts(cls, first: Table, rest: Iterable[Table], places: list[int]) -> "Inputs":
+        """The texts in those columns."""
+        waiting, width = deque[list[Any]](), len(first.names)
+
+        def texts() -> Iterator[str]:
+            for part in itertools.chain([first], rest):
+                waiting.extend(part.rows)
+                yield from texts_in(part, places)[0]
+
+        def fitted(row: list[Any]) -> list[Any]:
+            if len(row) > width:  # cells that the first part has no column for
+                return [*row[: width - 1], first.separator.join(row[width - 1 :]).rstrip(first.separator)]
+            return row + [""] * (width - len(row))
+
+        return cls(texts(), first, lambda: fitted(waiting.popleft()))
 
 
 @dataclass(frozen=True)

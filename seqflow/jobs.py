@@ -1,26 +1,42 @@
 """The jobs by name, and the folders that their models are kept in."""
 
+import importlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import ClassVar, cast
 
 import torch
 from safetensors import SafetensorError
 
 from seqflow import __version__
-from seqflow.classifier.job import ClassifierJob
 from seqflow.contract import Job, Model
 from seqflow.devices import keep_freed_memory
 from seqflow.errors import InputError
 from seqflow.files import read_json, write_json
-from seqflow.forecaster.job import ForecasterJob
-from seqflow.lm.job import LanguageModelJob
-from seqflow.translator.job import TranslatorJob
 
-JOBS: dict[str, Job] = {
-    "lm": LanguageModelJob(),
-    "classifier": ClassifierJob(),
-    "forecaster": ForecasterJob(),
-    "translator": TranslatorJob(),
-}
+
+class _Jobs(Mapping[str, Job]):
+    """Each is imported when it is first needed, so that one job never waits for another's libraries."""
+
+    classes: ClassVar[dict[str, str]] = {
+        "lm": "LanguageModelJob",
+        "classifier": "ClassifierJob",
+        "forecaster": "ForecasterJob",
+        "translator": "TranslatorJob",
+    }
+
+    def __getitem__(self, name: str) -> Job:
+        own = self.classes[name]
+        return cast(Job, getattr(importlib.import_module(f"seqflow.{name}.job"), own)())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.classes)
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+
+JOBS = _Jobs()
 
 FORMAT = 1
 """Raised whenever a change means that an earlier release could misread a model folder."""

@@ -2,6 +2,8 @@
 
 import importlib
 import re
+import signal
+import threading
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -133,10 +135,11 @@ def _keep_serving(place: Workspace, ports: dict[str, int | None], job: Any) -> N
     """If the servers were another command's and it ends, this one starts them again."""
     from seqflow.tasks.orchestration import prefect_session, user_interfaces
 
+    if threading.current_thread() is threading.main_thread():  # a script's background job starts deaf to it
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     goes_on = True
     while goes_on:
-        is_guest = bool(place.running_servers())
-        with user_interfaces(place, ports) as addresses, prefect_session(place, meanwhile=lambda: None):
+        with user_interfaces(place, ports) as (addresses, is_guest), prefect_session(place, meanwhile=lambda: None):
             from seqflow.flows import deployments
 
             served = ([] if is_guest else deployments.forms(place)) + ([deployments.scheduled(*job)] if job else [])

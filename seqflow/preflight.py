@@ -1,8 +1,6 @@
 """The checks that take a moment, made before any server starts."""
 
-from pathlib import Path
-
-from seqflow.answers import check_output
+from seqflow.answers import check_predictions
 from seqflow.classifier.config import ClassifierConfig, Columns
 from seqflow.errors import InputError
 from seqflow.forecaster.config import ForecasterConfig, SeriesReading
@@ -10,7 +8,6 @@ from seqflow.lm.config import LanguageModelConfig
 from seqflow.lm.data import settle
 from seqflow.settings import FlowConfig, TrainConfig
 from seqflow.sources.locate import at_hand, catalogued, locate, with_known_columns
-from seqflow.sources.paths import local_files
 from seqflow.sources.text import Files
 from seqflow.text.config import CorpusConfig
 from seqflow.text.corpus import opening
@@ -28,7 +25,7 @@ def check(config: FlowConfig, workspace: Workspace) -> None:
     sources = {split: source for split, source in config.sources.items() if at_hand(source)}
     files = locate(sources, workspace, config.official_splits and "train" in sources)
     if isinstance(config, TrainConfig):
-        _check_predictions(config, files)
+        check_predictions(config, files)
     _check_text(config, files, is_complete=sources == config.sources)
     if (
         sources == config.sources
@@ -40,13 +37,6 @@ def check(config: FlowConfig, workspace: Workspace) -> None:
             from seqflow.devices import choose_device  # it brings torch, which takes a second
 
             choose_device(name)
-
-
-def _check_predictions(config: TrainConfig, files: Files) -> None:
-    if config.predictions:
-        answered = local_files(config.predict_file) if config.predict_file else []
-        for source in (*answered, *(path for paths in files.values() for path in paths), None):
-            check_output(Path(config.predictions).expanduser(), source, "--predictions")
 
 
 def _check_text(config: FlowConfig, files: Files, is_complete: bool) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
 
+from seqflow.answers import check_predictions
 from seqflow.errors import InputError
 from seqflow.files import atomic, file_digest, value_digest, write_json
 from seqflow.settings import FlowConfig, TrainConfig, without_secrets
@@ -36,7 +37,8 @@ def download(config: FlowConfig) -> Download:
         visit.run.log({split: without_secrets(source) for split, source in config.sources.items()})
         files = locate(config.sources, visit.run.workspace, config.official_splits)
         stamps = _stamps(files)
-        _refuse_own_output(config, files)
+        if isinstance(config, TrainConfig):
+            check_predictions(config, files)
         contents = {split: _contents(paths) for split, paths in files.items()}
         _refuse_copies(contents)
         digest = value_digest(contents)
@@ -49,16 +51,6 @@ def download(config: FlowConfig) -> Download:
         visit.run.log_files([record])
         current_run().log_data(config.sources, {split: value_digest(own) for split, own in contents.items()}, digest)
     return visit.returning(Download("download", record.parent, digest, files=files, stamps=stamps))
-
-
-def _refuse_own_output(config: FlowConfig, files: Files) -> None:
-    if isinstance(config, TrainConfig) and config.predictions:
-        output = Path(config.predictions).expanduser().resolve()
-        if (
-            any(output in paths for paths in files.values())
-            or output.parent == Path(config.data).expanduser().resolve()
-        ):
-            raise InputError(f"The predictions, {config.predictions}, would be among the data. Write them elsewhere.")
 
 
 def _refuse_copies(contents: dict[str, list[dict[str, str]]]) -> None:

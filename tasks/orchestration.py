@@ -88,11 +88,14 @@ def _starting(workspace: Workspace) -> FileLock:
 
 
 @contextmanager
-def user_interfaces(workspace: Workspace, ports: dict[str, int | None]) -> Iterator[dict[str, str]]:
-    """The addresses of both UIs. Each is started unless the environment names one, or it is running already."""
+def user_interfaces(workspace: Workspace, ports: dict[str, int | None]) -> Iterator[tuple[dict[str, str], bool]]:
+    """The addresses of both UIs, and whether they are another command's.
+
+    Each is started unless the environment names one, or it is running already.
+    """
     with ExitStack() as stack:
         with _starting(workspace):
-            if not (addresses := workspace.running_servers()):
+            if not (is_guest := bool(addresses := workspace.running_servers())):
                 named = {
                     "prefect": os.environ.get("PREFECT_API_URL", ""),
                     "mlflow": os.environ.get("MLFLOW_TRACKING_URI", ""),
@@ -111,7 +114,7 @@ def user_interfaces(workspace: Workspace, ports: dict[str, int | None]) -> Itera
                     with atomic(workspace.servers_file) as draft:
                         write_json(draft, {kind: without_secrets(url) for kind, url in addresses.items()})
                     stack.enter_context(FileLock(workspace.servers_file.with_suffix(".lock")))
-        yield addresses
+        yield addresses, is_guest
 
 
 @contextmanager

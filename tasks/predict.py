@@ -20,6 +20,6 @@ def predict(config: TrainConfig, published: object) -> str:
         predictor = Predictor(load_model(visit.run.registry.folder_of(champion), device))
         reading = config.model_dump(include={"encoding"})
         inputs, answers = predictor.stream(Path(config.predict_file) if config.predict_file else [""], **reading)
-        write_answers(answers, inputs.table, output, as_json=False, alone=False)
+        write_answers(answers, inputs, output, as_json=False, alone=False)
         visit.run.log({"version": champion.version}, tags={"file": output})
     return str(output)

@@ -46,6 +46,7 @@ def _mlflow_app(workspace: Workspace) -> Any:
     os.environ |= {
         constants.BACKEND_STORE_URI_ENV_VAR: store,
         constants.ARTIFACT_ROOT_ENV_VAR: (workspace.mlflow / "files").as_uri(),
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
     from mlflow.server.fastapi_app import app

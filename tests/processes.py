@@ -13,6 +13,9 @@ import httpx
 
 ROOT = Path(__file__).parents[1]
 
+# A shell's background job ignores Ctrl-C, and the processes that it starts would too.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 def wait_until(is_ready, seconds=180):
     deadline = time.monotonic() + seconds

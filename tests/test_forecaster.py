@@ -192,3 +192,26 @@ def test_it_trains_on_each_device_and_loads_on_the_cpu(fitted, tmp_path, device)
     model, _ = fitted(shop(), device=torch.device(device), use="network")
     here, there = (pd.DataFrame(Predictor(one).predict())["forecast"] for one in (model, reopened(model, tmp_path)))
     np.testing.assert_allclose(here, there, rtol=1e-2)
+
+
+def test_a_product_that_wakes_up_does_not_choose_for_the_rest(fitted):
+    frame = shop(days=400, products=20).query("promotion == 0").drop(columns="promotion")
+    late = shop(days=400, products=1)[["date"]].assign(
+        product="late", sales=np.r_[1, np.zeros(329), np.random.default_rng(0).poisson(100, 70)]
+    )
+    assert fitted(pd.concat([frame, late]), use="baseline")[0].blend.baseline == "ridge"
+
+
+def test_a_newer_ledger_and_a_bare_plan_go_on_from_what_the_model_kept(fitted):
+    frame = shop(days=220, products=4).assign(sales=np.random.default_rng(1).poisson(0.3, 880))
+    frame.loc[(frame["product"] == "d") & (frame["date"] >= "2024-07-19"), "sales"] = 0
+    sold, is_old = frame.query("sales > 0").drop(columns="promotion"), lambda rows: rows["date"] < "2024-07-19"
+    ledger = Predictor(fitted(sold[is_old], use="baseline")[0])
+    whole, newer = (sorted(ledger.predict(rows), key=lambda row: row["series"]) for rows in (sold, sold[~is_old(sold)]))
+    assert whole == newer
+    with pytest.raises(InputError, match='no column "sales"'):
+        ledger.predict(sold.rename(columns={"sales": "revenue"}))
+
+    planner, plan = Predictor(fitted(frame[is_old], use="baseline", known="promotion")[0]), frame[~is_old(frame)]
+    expected = planner.predict(frame.assign(sales=frame["sales"].where(is_old(frame))))
+    assert planner.predict(plan.assign(sales=np.nan)) == planner.predict(plan.drop(columns="sales")) == expected

@@ -123,3 +123,17 @@ def test_a_copied_or_moved_workspace_keeps_to_itself(versions, train, flow_works
     assert seqflow.predict("tale:3", "the", workspace=moved)
     registry = Registry(Workspace.at(moved))
     assert registry.folder_of(registry.find("tale:2")).is_relative_to(moved)
+
+
+def test_a_flow_that_skips_the_first_checks_still_never_writes_over_its_input(saved):
+    from seqflow.configs import CONFIGS, flow_of
+    from seqflow.tasks.orchestration import prefect_session
+
+    own = saved("mine\n", "new.txt")
+    config = CONFIGS["lm"](data="python-docs", predict_file=own, predictions=own)
+    with (
+        prefect_session(Workspace.at(), lambda: flow_of("lm")) as flow,
+        pytest.raises(seqflow.InputError, match="overwrite"),
+    ):
+        flow(config)
+    assert own.read_text(encoding="utf-8") == "mine\n"

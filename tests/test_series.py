@@ -205,3 +205,76 @@ def test_a_large_file_reads_as_a_small_one_does(saved, monkeypatch, ending):
         except InputError as error:
             found.append(str(error))
     assert found[0] == found[1]
+
+
+def test_a_return_in_a_ledger_leaves_its_absent_days_zero(tmp_path):
+    frame = ledger().query("sold > 0")
+    frame.assign(sold=frame["sold"].mask(frame.index == frame.index[50], -1)).to_csv(tmp_path / "a.csv", index=False)
+    assert not any(np.isnan(one.values).any() for one in read(tmp_path / "a.csv").panel.series)
+
+
+def test_a_list_of_single_sales_is_not_averaged_and_a_part_of_a_month_is_not_summed(saved):
+    days = pd.date_range("2023-01-01", "2023-06-04").date
+    path = saved(lines(np.repeat(days, 3), [1] * 3 * len(days)), "a.csv")
+    with pytest.raises(InputError, match="--repeats sum"):
+        read(path)
+    assert read(path, repeats="sum", frequency="month").panel.series[0].values.tolist() == [93, 84, 93, 90, 93]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet"])
+def test_a_typed_date_beside_an_hour(tmp_path, suffix):
+    times = pd.date_range("2023-01-01", periods=200, freq="h")
+    frame = pd.DataFrame({"Date": times.normalize(), "Hour": times.hour, "load": np.sqrt(np.arange(200))})
+    (frame.to_excel if suffix == "xlsx" else frame.to_parquet)(tmp_path / f"a.{suffix}", index=False)
+    assert outline(read(tmp_path / f"a.{suffix}"))[:2] == (200, "hourly")
+
+
+DAYS = pd.date_range("2023-01-02", periods=300)
+MONTHS = pd.date_range("1960-01-01", periods=720, freq="MS")
+
+
+@pytest.mark.parametrize(
+    ("times", "header", "expected"),
+    [
+        (MONTHS.strftime("%b-%y"), "when", ("month starts", "1960-01-01")),
+        (MONTHS.strftime("%Y,%m"), "Jahr,Monat", ("month starts", "1960-01-01")),
+        (pd.date_range("2021-01-04", periods=150, freq="7D").strftime("%G%V"), "when", ("weekly", "2021-01-04")),
+        (DAYS.tz_localize("Europe/Berlin").tz_convert("UTC"), "when", ("daily", "2023-01-02")),
+        (range(1_700_360_000, 1_700_000_000, -3600), "epoch", ("whole numbers, 3,600 apart", 1_700_003_600)),
+        (
+            DAYS[(DAYS.day_of_week < 6) | (DAYS == "2023-05-07")],
+            "when",
+            ("daily (Mon Tue Wed Thu Fri Sat)", "2023-01-02"),
+        ),
+    ],
+)
+def test_times_that_are_easily_misread(saved, times, header, expected):
+    assert outline(read(saved(lines(times, header=f"{header},kWh"), "a.csv")))[1:3] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (lines(DAYS.strftime("%b %d")), "have no year"),
+        (lines(DAYS.date).replace("2023-04-12", "2024-04-12"), 'line 102, has "2024-04-12"'),
+        (lines(range(4), ["904", "1.206", "1.055", "871"]), "--decimal"),
+        (
+            "product,"
+            + ",".join(MONTHS[:9].strftime("%b %Y"))
+            + "".join(f"\n{name}" + ",4.5" * 9 for name in "abcdef"),
+            "each time has a row",
+        ),
+    ],
+    ids=["no year", "mistyped year", "thousands", "times across"],
+)
+def test_what_would_be_misread_is_refused(saved, text, message):
+    with pytest.raises(InputError, match=message):
+        read(saved(text, "a.csv"))
+
+
+def test_products_that_hardly_overlap_stay_apart(saved):
+    rows = [f"{day.date()},{'a' if day.month < 6 else 'b'}" for day in DAYS]
+    assert [one.name for one in read(saved(lines(rows, header="date,product,sales"), "a.csv")).panel.series] == [
+        "a",
+        "b",
+    ]

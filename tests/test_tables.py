@@ -18,6 +18,8 @@ from hypothesis import strategies as st
 from seqflow import InputError
 from seqflow.classifier.config import Columns
 from seqflow.classifier.data import clean_tables, read_labelled
+from seqflow.settings import FileReading
+from seqflow.sources import table_files
 from seqflow.sources.catalogue import CATALOGUE, RemoteFile
 from seqflow.sources.download import fetch_split
 from seqflow.sources.paths import local_files
@@ -305,3 +307,22 @@ def test_imdb_from_its_makers_archive_is_the_mirrors_table(shared, web, tmp_path
         fetch_split(replace(CATALOGUE["imdb"], archive=source), "test", tmp_path), "rt", encoding="utf-8"
     ) as file:
         assert list(csv.DictReader(file)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "top", "row"),
+    [
+        ("a.csv", "Export\n\nid,text\n", '{0},"line one, {0}\n\nand ""two"""\n'),
+        ("a.tsv", "", '{0}\ta 5" nail, number {0} of many\n'),
+        ("a.csv", "id;text\n", "{0};some words {0}\n;\n\n{0};more\n"),
+        ("a.txt", "", 'a line, {0} "long\nand more\n\n'),
+    ],
+)
+def test_a_table_read_in_parts_has_the_rows_of_the_whole(saved, monkeypatch, name, top, row):
+    path = saved(top + "".join(map(row.format, range(400))) + row.format(400).rstrip(), name)
+    monkeypatch.setattr(table_files, "PART_CHARACTERS", 1500)
+    parts = list(table_files.table_parts([path], FileReading(), ["text"]))
+    assert len(parts) > 3
+    assert [row for part in parts for row in part.rows] == table_files.read_table(
+        [path], FileReading(), ["text"], lines=True
+    ).rows

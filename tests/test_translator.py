@@ -211,3 +211,38 @@ def test_columns_are_worked_out_or_asked_for(pairs, saved_table, header, arrange
         assert list(read_pairs([path], None, PairColumns())[0][["source", "target"]].itertuples(index=False)) == pairs(
             30
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "top", "row", "like"),
+    [
+        ("a.csv", "English words/sentences,French words/sentences\n", "{0},{1}\n", None),
+        ("a.csv", "target_text,source_text\n", "{1},{0}\n", None),
+        ("a.csv", "from,to,text,translation\n", "en,fr,{0},{1}\n", None),
+        ("a.tsv", "en\tfr\n", "{0}\t{1}\tCC-BY 2.0\n", None),
+        ("a.jsonl", "", '{{"id": 1, "translation": {{"en": "{0}", "fr": "{1}"}}}}\n', None),
+        ("a.csv", "reference,en\n", "{1},{0}\n", {"source": "en", "target": "fr"}),
+        ("a.tsv", "", "{0}\t{1}\tCC-BY 2.0\n", {"source": "column 2", "target": "column 3"}),
+    ],
+)
+def test_layouts_of_pairs(pairs, saved, name, top, row, like):
+    rows = read_pairs([saved(top + "".join(row.format(*pair) for pair in pairs(40)), name)], None, PairColumns(), like)[
+        0
+    ]
+    assert list(zip(rows["source"], rows["target"], strict=True)) == pairs(40)
+
+
+def test_dialogue_and_glossaries_lose_no_row(saved):
+    for rows in (
+        ['"Stop, he said.\tStop.', "A b c.\tD e f.", 'Go home."\tRentre.'],
+        [*(f"{w}\t{w}e" for w in "abcdefgh"), "question\tquestion", "i\tj"],
+    ):
+        assert len(read_pairs([saved("\n".join(rows), "a.tsv")], None, PairColumns())[0]) == len(rows)
+
+
+def test_a_comma_that_could_belong_to_either_side_is_never_guessed_at(trained, pairs, saved):
+    text = "en,fr\n" + "".join(f"{source},{target}\n" for source, target in pairs(30))
+    with pytest.raises(InputError, match="line 32, has more cells"):
+        read_pairs([saved(text + "Yes, I do.,Oui.\n", "a.csv")], None, PairColumns())
+    with pytest.raises(InputError, match=r"save the file as \.txt"):
+        Predictor(trained[0]).predict(saved("".join(f"Look now, {source}\n" for source, _ in pairs(30)), "b.csv"))

@@ -27,8 +27,9 @@ from seqflow.scores import Evaluation
 from seqflow.settings import Explaining
 from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
 from seqflow.sources.headers import name_key
-from seqflow.sources.table_files import read_table
-from seqflow.text.columns import text_places, texts_in
+from seqflow.sources.table_files import table_parts
+from seqflow.sources.tables import Table
+from seqflow.text.columns import text_places
 from seqflow.text.sentences import Encoded, Rows, text_hashes
 from seqflow.text.vocabulary import MARKS, Vocabulary
 
@@ -125,7 +126,12 @@ class Classifier:
     def inputs(self, data: Any, reading: Columns) -> Inputs:
         expected = reading.text or self.columns["text"]
         may_be_lines = not reading.text and reading.header != "yes"
-        table = read_table(data, reading, expected, may_be_lines) if are_files(data) else table_of(data)
+        parts: Iterator[Table] = iter(())
+        if not are_files(data):
+            table = table_of(data)
+        else:
+            parts = table_parts(data, reading, expected, may_be_lines)
+            table = next(parts)
         if table is None or not table.rows:
             return Inputs([] if table else texts_of(data), table)
         if len(table.names) == 1 and not reading.text:
@@ -140,7 +146,7 @@ class Classifier:
             log.info(f"The text is {quoted(chosen)}. No header was found; if there is one, add --header yes.")
         elif are_files(data) and chosen != ["text"] and list(map(name_key, chosen)) != list(map(name_key, expected)):
             log.info(f"The text is {quoted(chosen)}. If that is wrong, add --text COLUMN or --header no.")
-        return Inputs(texts_in(table, places)[0], table)
+        return Inputs.of_parts(table, parts, places)
 
     def read(self, files: list[Path], reading: Columns) -> Examples:
         table = read_labelled(files, reading, like=reading.model_copy(update=self.columns))

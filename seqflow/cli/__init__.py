@@ -1,6 +1,8 @@
 """The `seqflow` command."""
 
+import atexit
 import errno
+import gc
 import io
 import os
 import sys
@@ -18,6 +20,10 @@ def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 for success, 2 for a mistake in input or usage, and 1 for anything else."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # a pipe on Windows could not take Chinese
+    if arguments is None:
+        # The libraries make millions of objects that live to the end, and collecting among them is a fifth of a start.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except CycloptsError as error:

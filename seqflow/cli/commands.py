@@ -157,7 +157,7 @@ def predict(
     inputs, answers = predictor.stream(
         file or texts or [""], **_given(reading, asking, generation, forecasting, series, searching, source=source)
     )
-    write_answers(answers, inputs.table, output, as_json=common.json, alone=not file and len(texts) <= 1)
+    write_answers(answers, inputs, output, as_json=common.json, alone=not file and len(texts) <= 1)
 
 
 @app.command

@@ -16,12 +16,23 @@ from seqflow.forecaster.config import SeriesReading
 from seqflow.sources.columnar import Columnar, cells_at
 from seqflow.sources.headers import name_key
 from seqflow.sources.numbers import share_of_numbers
+from seqflow.sources.tables import Table
 from seqflow.sources.times import read_times
 
 _TIME_NAMES = {"time", "t", "ds", "date", "timestamp", "step", "period", "year", "month", "week", "day", "hour"}
 _TARGET_NAMES = {"y", "value", "target", "sales", "demand", "units", "quantity", "qty", "units sold"}
+_SERIES_NAMES = {"series", "series id", "unique id", "product", "item", "sku", "store", "ticker", "meter", "sensor"}
+_IN_ENGLISH = dict.fromkeys(["jahr", "année", "año", "anno", "年"], "year") | dict.fromkeys(
+    ["monat", "mois", "mes", "mese", "月"], "month"
+)
 _DATE_PARTS = ("year", "month", "day", "hour", "minute")
 _CLOCK = re.compile(r"\d\d?(:\d\d(:\d\d)?|\.\d\d\.\d\d)( ?[AaPp][Mm])?")
+_DATE_HEADING = re.compile(
+    r"(\d{1,2}[./-]){0,2}(19|20)\d\d([./ -][\d:./ Q-]+)?"
+    r"|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]\d{2,4}"
+)
+_MIDNIGHT = r"[ T]00:00(:00)?(\.0+)?$"
+"""How a spreadsheet's bare date reads."""
 _SAMPLE_ROWS = 400
 
 
@@ -38,6 +49,7 @@ def joined_times(table: Columnar, places: list[int]) -> pa.ChunkedArray:
     first, *others = (table.columns[place] for place in places)
     if not others:
         return first
+    first = pc.replace_substring_regex(first, _MIDNIGHT, "")
     is_year = pc.mean(pc.match_substring_regex(first, r"^\d{4}$")).as_py() > 0.5
     marks = ["-", "-", " ", ":"] if is_year else [" ", ":"]
     for place, mark, cells in zip(places[1:], marks, others, strict=False):
@@ -61,7 +73,7 @@ def codes_of(table: Columnar, places: list[int]) -> np.ndarray:
 class _Guesser:
     def __init__(self, table: Columnar, reading: SeriesReading) -> None:
         self.table, self.reading, self.titles = table, reading, table.head.titles
-        self.keys = list(map(name_key, self.titles))
+        self.keys = [_IN_ENGLISH.get(key, key) for key in map(name_key, self.titles)]
 
     @cached_property
     def samples(self) -> dict[int, pa.ChunkedArray]:
@@ -89,7 +101,10 @@ class _Guesser:
 
     def is_counter(self, place: int) -> bool:
         cells = self.table.columns[place][:_SAMPLE_ROWS].to_pylist()
-        return all(cell.isdecimal() for cell in cells) and set(np.diff(list(map(float, cells)))) in ({1}, {-1})
+        if len(cells) < 3 or not all(cell.isdecimal() for cell in cells):
+            return False
+        steps = np.diff(list(map(float, cells)))
+        return bool(abs(np.sign(steps).sum()) == len(steps) and np.mean(steps == np.median(steps)) > 0.9)
 
     def is_flag(self, place: int) -> bool:
         return set(pc.unique(self.table.columns[place]).to_pylist()) <= {"0", "1", "0.0", "1.0", ""}
@@ -108,7 +123,7 @@ class _Guesser:
         if dates:
             clocks = [place for place in free if all(map(_CLOCK.fullmatch, self.samples[place][:-3].to_pylist()))]
             hours = [place for place in free if self.keys[place] == "hour" and self.is_numeric(place)]
-            has_clock = ":" in self.samples[dates[0]][0].as_py()
+            has_clock = any(":" in re.sub(_MIDNIGHT, "", cell) for cell in self.samples[dates[0]].to_pylist())
             return dates + ([] if has_clock or len(self.samples[dates[0]]) < 4 else (clocks or hours)[:1])
         named = {self.keys[place]: place for place in free}
         if "year" in named and (second := next((key for key in ("month", "quarter", "week") if key in named), None)):
@@ -137,7 +152,9 @@ class _Guesser:
             return []
         times = self.distinct(time)
         if times > 0.9 * rows:
-            return []
+            few = [place for place in names if 1 < self.distinct([place]) < rows / 2]
+            resolving = [place for place in few if rows - times >= 5 and self.distinct([*time, place]) == rows]
+            return ([place for place in few if self.keys[place] in _SERIES_NAMES] or resolving)[:1]
         whole = [place for place in free if all(cell.isdecimal() for cell in self.samples[place].to_pylist())]
         for pool, size in ((names, 1), (names, 2), (whole, 1), (sorted({*names, *whole}), 2)):
             fitting = []
@@ -202,8 +219,21 @@ def find_roles(table: Columnar, reading: SeriesReading, like: SeriesReading | No
         return [place for place in guesser.samples if all(place not in places for places in vars(roles).values())]
 
     if not (roles.time or reading.time):
+        if sum(bool(_DATE_HEADING.fullmatch(title)) for title in head.titles) > max(len(head.titles) / 2, 5):
+            raise InputError(f"{head.source} has a column for each time. Turn it so that each time has a row.")
         roles.time = guesser.time(free())
     if not (roles.series or reading.series):
         roles.series = guesser.series(free() if roles.targets or len(free()) > 1 else [], roles.time, not roles.targets)
-    roles.targets = roles.targets or guesser.targets(free(), is_long=bool(roles.series))
+    if not roles.targets:
+        roles.targets = guesser.targets(free(), is_long=bool(roles.series))
+        _require_same_quantity(head, [head.titles[place] for place in roles.targets], like.target if like else [])
     return roles
+
+
+def _require_same_quantity(head: Table, found: list[str], trained_on: list[str]) -> None:
+    """A column without a name of its own may be anything."""
+    if trained_on and not any(re.fullmatch(r"value|column \d+", name) for name in (*found, *trained_on)):
+        raise InputError(
+            f'{head.source} has no column "{trained_on[0]}", which the model forecasts. {head.listing()}\n'
+            f"If another holds the same quantity, name it: --target {shlex.quote(found[0])}"
+        )

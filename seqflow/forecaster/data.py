@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from seqflow.errors import InputError
 from seqflow.forecaster.columns import Roles, codes_of, find_roles, joined_times
 from seqflow.forecaster.config import SeriesReading
+from seqflow.forecaster.grid import Grid
 from seqflow.forecaster.inputs import Kinds, kinds_of, read_inputs
-from seqflow.forecaster.panel import Panel, Series, Values
+from seqflow.forecaster.panel import Panel, Values
 from seqflow.sources.calendars import DAY, Calendar, Whole, infer_calendar, named_calendar
 from seqflow.sources.columnar import Columnar, cells_at
 from seqflow.sources.numbers import Decimal, likely_missing_mark, read_numbers
 from seqflow.sources.times import Dates, Times, read_times
 
-MAX_POINTS = 100_000_000
 _FOOTER_ROWS = 10
 
 
@@ -65,13 +65,16 @@ class SeriesReader:
             raise InputError(f"{self.source} has a header and no rows. Give a file that holds a series.")
         if len(self.table.columns) > 1:  # in a lone column, an empty row is a gap
             self._drop(~is_filled, "blank row")
+        self._allow_a_plan()
         roles = find_roles(self.table, self.reading, self.like.reading if self.like else None)
         self._refuse_spills()
-        calendar, steps = self._steps(roles)
+        calendar, steps, clock = self._steps(roles)
         names, owners = self._series(roles)
         if not roles.time:
             steps = np.asarray(pd.Series(owners).groupby(owners).cumcount() + 1)
         values = np.stack([self._values(place) for place in roles.targets], 1)
+        if roles.time:
+            self._check_edges(roles.time[0], calendar, steps, clock, values)
         kinds = self.like.kinds if self.like else [kinds_of(self.table.columns[place]) for place in roles.known]
         if len(kinds) != len(roles.known):
             raise InputError(f"The model was trained with {len(kinds)} --known columns. Name as many.")
@@ -83,8 +86,11 @@ class SeriesReader:
             targets = [self._as_in_training(titles[place]) for place in roles.targets]
         self.table.columns.clear()  # the text takes more memory than all that follows
         pa.default_memory_pool().release_unused()
-        grid = _Grid(self, calendar, names, targets, is_long=bool(roles.series))
+        grid = Grid(
+            self.source, self.settled, self.notes, calendar, names, targets, bool(roles.series), bool(self.usual.known)
+        )
         panel = grid.panel(*grid.combined(owners, steps, values, known))
+        self.settle(absent=grid.reading.absent)
         chosen = {role.removesuffix("s") if role == "targets" else role: places for role, places in vars(roles).items()}
         self.settle(**{role: [titles[place] for place in places] for role, places in chosen.items()})
         if left_out := {reason: count for reason, count in self.dropped.items() if reason != "blank row" and count}:
@@ -103,6 +109,36 @@ class SeriesReader:
             self.dropped[reason] += int(unwanted.sum())
             self.table.keep(~unwanted)
 
+    def _allow_a_plan(self) -> None:
+        """A file of only what is known in advance has no need of the target's column."""
+        head, usual = self.table.head, self.usual
+        if usual.known and len(head.names) == len(usual.time + usual.series + usual.known):
+            head.names += usual.target
+            head.declared_width = len(head.names)
+            self.table.columns += [pa.chunked_array([pa.repeat("", len(self.table))])] * len(usual.target)
+
+    def _check_edges(self, column: int, calendar: Calendar, steps: Whole, clock: Whole, values: Values) -> None:
+        """A mistyped year would move the whole forecast, and half a month's sales would pass for a bad month."""
+        is_observed = np.isfinite(values).any(1)
+        distinct = np.sort(pd.unique(steps[is_observed]))
+        if len(distinct) < 3:
+            return
+        gaps = np.diff(distinct)
+        for edge, gap in ((distinct[0], gaps[0]), (distinct[-1], gaps[-1])) if len(gaps) > 20 else ():
+            if gap > max(30, 10 * gaps[1:-1].max()) and self.settled.absent == "auto":
+                raise InputError(
+                    f"{self.table.quote(column, int(np.argmax(steps == edge)))}, which lies {gap:,} steps from any "
+                    "other time.\nCorrect it. If it is right, add --absent missing or --absent zero."
+                )
+        if calendar.gathers and self.settled.repeats == "sum":
+            times = pd.Series(clock[is_observed]).groupby(steps[is_observed])
+            starts, ends = calendar.times(distinct), calendar.times(distinct + 1)
+            for place, idle in ((0, times.min().to_numpy() - starts), (-1, ends - times.max().to_numpy())):
+                if idle[place] > np.delete(idle, place).max():
+                    values[steps == distinct[place]] = np.nan
+                    [start] = calendar.written(distinct[[place]])
+                    self.notes.append(f"The rows cover only a part of the step from {start}, so its sum is left out.")
+
     def _refuse_spills(self) -> None:
         """An unquoted 1,234 falls into two cells. A footer may have as many as it likes."""
         head = self.table.head
@@ -114,20 +150,25 @@ class SeriesReader:
                     f"({head.declared_width}).\nPut quotes around a number that holds {head.separator!r}."
                 )
 
-    def _steps(self, roles: Roles) -> tuple[Calendar, Whole]:
-        """The calendar, and each row's number on it."""
+    def _steps(self, roles: Roles) -> tuple[Calendar, Whole, Whole]:
+        """The calendar, each row's number on it, and if rows are gathered, each row's own time."""
         if not roles.time:
-            return Calendar("number", 1), np.empty(0, np.int64)
+            return Calendar("number", 1), np.empty(0, np.int64), np.empty(0, np.int64)
         times, column = self._times(roles), roles.time[-1]
         calendar = self._calendar(times)
-        numbers, fits = calendar.numbers(times.clock if calendar.offset is None else times.instants)
+        numbers, fits = calendar.numbers(moments := times.clock if calendar.offset is None else times.instants)
+        is_closed = (~fits & replace(calendar, slots=()).numbers(moments)[1])[times.rows]
+        if 0 < is_closed.sum() <= max(0.05 * len(is_closed), 2):  # such as the one Sunday on which the shop opened
+            self._drop(is_closed, f"at times that the calendar, {calendar.name}, does not have")
+            times = times._replace(rows=times.rows[~is_closed])
         for row in np.flatnonzero(~fits[times.rows])[:1]:
             whose = "the model's" if self.like else "that of the other rows"
             raise InputError(
                 f"{self.table.quote(column, row)}, which is off {whose} calendar ({calendar.name}).\n"
-                "Correct it, or train with rows gathered into even steps, as in: --frequency day --repeats sum"
+                "Correct it, or train with rows gathered into even steps, as in --frequency day or "
+                "--frequency month, and add --repeats sum if their values add up."
             )
-        return calendar, numbers[times.rows]
+        return calendar, numbers[times.rows], moments[times.rows if calendar.gathers else []]
 
     def _times(self, roles: Roles) -> Times:
         title = self.table.head.titles[roles.time[0]]
@@ -210,112 +251,3 @@ class SeriesReader:
                 "If it is a real value, add --missing none."
             )
         return numbers.values
-
-
-@dataclass
-class _Grid:
-    """Puts rows in their places on the calendar."""
-
-    reader: SeriesReader
-    calendar: Calendar
-    names: list[str]
-    targets: list[str]
-    is_long: bool
-
-    def combined(self, owners: Whole, steps: Whole, values: Values, known: Any) -> tuple[Whole, Whole, Values, Any]:
-        """In order, with one row for each series and time."""
-        order = np.lexsort((steps, owners))
-        owners, steps, values, known = owners[order], steps[order], values[order], known[order]
-        is_first = np.append(True, (np.diff(owners) != 0) | (np.diff(steps) != 0))
-        if is_first.all():
-            return owners, steps, values, known
-        rule, groups = self.reader.settled.repeats, pd.DataFrame(values).groupby(is_first.cumsum())
-        differing = np.flatnonzero(is_first)[(groups.max() > groups.min()).any(axis=1).to_numpy()]
-        shown = ", ".join(map(str, self.calendar.written(steps[differing[:3]]))) + " and more" * (len(differing) > 3)
-        if rule == "auto" and len(differing) > max(0.03 * len(steps), 2):
-            raise InputError(
-                f"In {self.reader.source}, {len(differing):,} times have several rows with different values: {shown}.\n"
-                "If they are of different series, name the column that says which with --series. "
-                "To combine them, add --repeats sum, mean or last."
-            )
-        rule = "mean" if rule == "auto" else rule
-        note = f"Rows that repeat a time: {(~is_first).sum():,}."
-        if len(differing):
-            note += f" Where their values differ ({shown}), the {rule} was taken (--repeats)."
-        self.reader.notes.append(note)
-        values = (groups.sum(min_count=1) if rule == "sum" else getattr(groups, rule)()).to_numpy()
-        known = pd.DataFrame(known).groupby(is_first.cumsum()).max().to_numpy(np.float32)
-        return owners[is_first], steps[is_first], values, known.reshape(len(values), -1)
-
-    def panel(self, owners: Whole, steps: Whole, values: Values, known: Any) -> Panel:
-        is_observed = np.isfinite(values).any(1)
-        if not is_observed.any():
-            raise InputError(f"{self.reader.source} has no value in {', '.join(self.targets)}. Check --target.")
-        bounds, last = np.searchsorted(owners, np.arange(len(self.names) + 1)), int(steps[is_observed].max())
-        spans = steps[bounds[1:] - 1] - steps[bounds[:-1]] + 1
-        are_zero = self._absent_are_zero(owners, steps, values)
-        if are_zero:  # also after a series' last row, for as long as the others go on
-            spans = np.maximum(spans, last - steps[bounds[:-1]] + 1)
-        self._limit(spans, steps, are_zero)
-        series, gaps, zeros, empty = [], [], 0, []
-        for name, first, end, span in zip(self.names, bounds, bounds[1:], spans, strict=False):
-            start, rows = int(steps[first]), steps[first:end] - steps[first]
-            grid, inputs = (
-                np.full((len(self.targets), span), np.nan),
-                np.full((span, known.shape[1]), np.nan, np.float32),
-            )
-            if are_zero:
-                grid[:, : max(last - start + 1, 0)] = 0
-                zeros += max(last - start + 1, 0) - int((steps[first:end] <= last).sum())
-            grid[:, rows], inputs[rows] = values[first:end].T, known[first:end]
-            for target, column in zip(self.targets, grid, strict=True):
-                title = "/".join([name, target] if self.is_long and len(self.targets) > 1 else [name or target])
-                if len(seen := np.flatnonzero(np.isfinite(column))):
-                    series.append(Series(title, start, column, inputs).between(int(seen[0]), int(seen[-1]) + 1))
-                    gaps.append(series[-1].start + np.flatnonzero(np.isnan(series[-1].values)))
-                else:
-                    empty.append(title)
-        self._say(np.concatenate(gaps), zeros, empty)
-        return Panel(self.calendar, series)
-
-    def _limit(self, spans: Whole, steps: Whole, are_zero: bool) -> None:
-        if spans.sum() * len(self.targets) > MAX_POINTS or (spans.sum() > 20 * len(steps) and not are_zero):
-            first, last = self.calendar.written([steps.min(), steps.max()])
-            raise InputError(
-                f"{self.reader.source} has {len(steps):,} rows for {spans.sum():,} steps ({self.calendar.name}, "
-                f"{first} to {last}). At least 5% must have one, and the limit is {MAX_POINTS:,}.\n"
-                "Check the first and the last time, or gather rows into longer steps, as in: --frequency day"
-            )
-
-    def _absent_are_zero(self, owners: Whole, steps: Whole, values: Values) -> bool:
-        """A sales ledger has no row for a day without sales. It shows in many scattered gaps, and never a 0."""
-        settled = self.reader.settled
-        scattered = np.mean(np.append(np.diff(steps)[np.diff(owners) == 0] > 1, False))
-        if settled.absent != "auto" or not scattered or not (least := np.nanmin(values)) > 0:
-            return settled.absent == "zero"
-        are_counts = least == 1 and bool(np.all(np.nan_to_num(values) % 1 == 0))
-        if (are_counts and scattered > 0.01) or (settled.repeats == "sum" and scattered > 0.05):
-            self.reader.settle(absent="zero")
-        elif scattered > 0.1 and least < 0.35 * np.nanmedian(values):
-            raise InputError(
-                f"In {self.reader.source}, {scattered:.0%} of rows are followed by times that have none, and no value "
-                "is 0.\nIf no row means nothing happened, add --absent zero. If it means not known, add "
-                "--absent missing."
-            )
-        return self.reader.settled.absent == "zero"
-
-    def _say(self, gaps: Whole, zeros: int, empty: list[str]) -> None:
-        notes = self.reader.notes
-        if len(gaps):
-            distinct = np.unique(gaps)
-            shown = ", ".join(map(str, self.calendar.written(distinct[:7]))) + " and more" * (len(distinct) > 7)
-            notes.append(
-                f"Missing values: {len(gaps):,} ({shown}). They are filled from earlier ones as input, and are never "
-                "scored. If a time without a row means zero, add --absent zero."
-            )
-        if zeros:
-            notes.append(
-                f"Times without a row were read as zero: {zeros:,}. If they are not known, add --absent missing."
-            )
-        if empty:
-            notes.append(f"Series without any value get no forecast: {len(empty):,}, such as {', '.join(empty[:5])}.")

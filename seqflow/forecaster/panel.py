@@ -34,12 +34,15 @@ class Series(NamedTuple):
         """By position. What is known in advance is not cut off."""
         return Series(self.name, self.start + first, self.values[first:last], self.known[first:])
 
-    def then(self, later: "Series") -> "Series":
-        """This series up to where `later` starts, and then that."""
+    def then(self, later: "Series", between: float = np.nan) -> "Series":
+        """This series up to where `later` starts, and then that. What it knew of times after `later`'s is kept."""
         before = later.start - self.start
-        values, known = np.full(before, np.nan), np.full((before, self.known.shape[1]), np.nan, np.float32)
+        values, known = np.full(before, between), np.full((before, self.known.shape[1]), np.nan, np.float32)
         values[: len(self.values)], known[: len(self.known)] = self.values[:before], self.known[:before]
-        return Series(self.name, self.start, np.append(values, later.values), np.concatenate([known, later.known]))
+        known = np.concatenate([known, later.known, self.known[before + len(later.known) :]])
+        if not len(later.values):  # it is only a plan
+            return self._replace(known=known)
+        return Series(self.name, self.start, np.append(values, later.values), known)
 
 
 @dataclass
@@ -57,6 +60,25 @@ class Panel:
 
     def up_to(self, ends: Whole) -> "Panel":
         return Panel(self.calendar, [one.between(0, end) for one, end in zip(self.series, ends.tolist(), strict=True)])
+
+    def with_unsold(self, earlier: "Panel") -> "Panel":
+        """In a ledger, a product of `earlier` that has no row here sold nothing. Unless most have none: then they
+        were not asked about.
+        """
+        names, end = {one.name for one in self.series}, max(one.end for one in self.series)
+        unsold = [one for one in earlier.series if one.name not in names and one.end < end]
+        if 2 * len(unsold) > len(earlier.series):
+            return self
+        zeros = (
+            Series(
+                one.name,
+                one.end,
+                np.zeros(end - one.end),
+                np.full((end - one.end, one.known.shape[1]), np.nan, np.float32),
+            )
+            for one in unsold
+        )
+        return Panel(self.calendar, [*self.series, *zeros])
 
     def digest(self, part: Literal["values", "known"]) -> str:
         digest = hashlib.sha256()

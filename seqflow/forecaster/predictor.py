@@ -88,6 +88,12 @@ class Forecaster:
                 f"Series with under {least} points get the mean of what they have: {len(short):,} "
                 f"({', '.join(short[:5])}{' and more' * (len(short) > 5)})."
             )
+        newest = max(one.end for one in panel.series) if panel.calendar.unit != "number" else -math.inf
+        if ended := [one.name for one in panel.series if one.end + steps <= newest]:
+            notes.append(
+                f"Series that end long before the others are continued from their own last time: {len(ended):,} "
+                f"({', '.join(ended[:5])}{' and more' * (len(ended) > 5)})."
+            )
         if steps > self.frame.horizon:
             notes.append(
                 f"The model was tested up to step {self.frame.horizon}. Later steps feed forecasts back, and their "
@@ -130,12 +136,15 @@ class Forecaster:
             log.warning(note)
         own, series = {one.name: one for one in self.recent.series}, []
         is_timed = bool(data.layout.reading.time and self.layout.reading.time)
-        for one in data.panel.series:
-            kept = own.get(one.name)
-            follows = (
-                kept and is_timed and kept.start < one.start <= kept.end + self.frame.horizon and _agree(kept, one)
-            )
-            series.append(kept.then(one) if kept and follows else one)
+        is_ledger = is_timed and data.layout.reading.absent == "zero"
+        for one in (data.panel.with_unsold(self.recent) if is_ledger else data.panel).series:
+            kept, farthest = own.get(one.name), self.frame.horizon + is_ledger * self.frame.reach
+            if kept and is_timed and kept.start < one.start <= kept.end + farthest and _agree(kept, one):
+                series.append(kept.then(one, 0 if is_ledger else np.nan))
+            elif len(one.values):
+                series.append(one)
+        if not series:
+            raise InputError("The data has no values, and its times do not go on from the model's. Give some history.")
         return Panel(data.panel.calendar, series)
 
     def read(self, files: list[Path], reading: SeriesReading) -> Backtest:

@@ -44,11 +44,15 @@ def clean_series(files: Files, reading: SeriesReading) -> tuple[Panel, dict[str,
     for split in (split for split in ("valid", "test") if split in files):
         later, given[split] = read_series(files[split], held_out, layout), panel.lengths
         data.notes += [f"In the {split} data: {note}" for note in later.notes]
-        panel = _continued(panel, later.panel, split, is_timed=bool(later.layout.reading.time))
+        if new := {one.name for one in later.panel.series} - {one.name for one in panel.series}:
+            data.notes.append(f"Series that only the {split} data has are left out: {len(new):,}, such as {min(new)}.")
+        panel = _continued(panel, later.panel, split, later.layout.reading)
     return panel, given, facts | {"layout": layout.to_json(), "notes": data.notes}
 
 
-def _continued(panel: Panel, later: Panel, split: str, is_timed: bool) -> Panel:
+def _continued(panel: Panel, later: Panel, split: str, reading: SeriesReading) -> Panel:
+    is_timed, is_ledger = bool(reading.time), reading.absent == "zero"
+    later = later.with_unsold(panel) if is_ledger else later
     by_name, series = {one.name: one for one in later.series}, []
     for one in panel.series:
         rest = by_name.pop(one.name, None)
@@ -58,7 +62,9 @@ def _continued(panel: Panel, later: Panel, split: str, is_timed: bool) -> Panel:
                 f'The {split} data of "{one.name}" starts at {start}, and the data before it ends at {end}.\n'
                 f"--{split} must go on from there, so that nothing in it has been seen."
             )
-        series.append(one.then(rest if is_timed else rest._replace(start=one.end)) if rest else one)
+        series.append(
+            one.then(rest if is_timed else rest._replace(start=one.end), 0 if is_ledger else np.nan) if rest else one
+        )
     if len(by_name) == len(later.series):
         raise InputError(f'The {split} data has none of the series in DATA, such as "{panel.series[0].name}".')
     return Panel(panel.calendar, series)

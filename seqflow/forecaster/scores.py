@@ -44,7 +44,17 @@ class Backtest:
         return metric if np.isfinite(self.terms(metric, self.actual)).any() else "mae"
 
     def cost(self, metric: str, forecast: Values) -> float:
-        return float(np.nanmean(self.terms(metric, forecast)))
+        """For choosing. A series that slept through training has a tiny deviation, and must not outvote the rest."""
+        terms = self.terms(metric, forecast)
+        return float(np.nanmean(terms * self._damping if metric == "scaled_mse" else terms))
+
+    @cached_property
+    def _damping(self) -> Values:
+        series, is_observed = self.origins.series, np.isfinite(self.actual)
+        offsets = np.where(is_observed, self.actual - self.history.mean[series, None], 0)
+        squares, counts = (np.bincount(series, part.sum(1))[series] for part in (offsets**2, is_observed))
+        variance = self.history.deviation[series] ** 2
+        return np.asarray(1 / np.maximum(squares / np.maximum(4 * variance * counts, 1e-200), 1))[:, None]
 
     def evaluation(self, answers: dict[str, tuple[Values, Values, Values]]) -> Evaluation:
         """answers: each member's forecasts, and their lower and upper bounds."""

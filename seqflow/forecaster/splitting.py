@@ -82,7 +82,8 @@ def split_by_time(panel: Panel, given: dict[str, Whole], horizon: int, split: Sp
     else:
         learnt = given.get("test", lengths)
 
-    is_dated, ends = panel.calendar.unit != "number", own
+    # Whole numbers are a shared clock too, unless every series counts from the same start.
+    is_dated, ends = panel.calendar.unit != "number" or bool(np.ptp(panel.starts)), own
     if split and are_counts(split):
         ends = train + valid + test - (panel.starts - panel.starts.min()) * is_dated
     elif is_dated:

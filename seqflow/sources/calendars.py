@@ -138,7 +138,9 @@ def infer_calendar(times: Whole, are_dates: bool) -> Calendar:
         # A logger's clock wanders around a round step, and a daily reading is taken at no fixed hour.
         step = int(_ROUND_STEPS[np.abs(np.log(_ROUND_STEPS / np.median(gaps))).argmin()])
         if step == DAY:
-            return _with_slots(Calendar("millisecond", DAY, MONDAY, gathers=True), times)
+            # Local midnight, written in UTC, falls a little to either side of one.
+            is_near_midnight = bool(((times + 3 * HOUR) % DAY < 6 * HOUR).all())
+            return _with_slots(Calendar("millisecond", DAY, MONDAY, gathers=not is_near_midnight), times)
         turn = np.angle(np.exp(2j * np.pi * ((times - MONDAY) % step) / step).mean()) / (2 * np.pi)
         origin = int(round(turn * 4) % 4 * step // 4)
     return _with_slots(Calendar("millisecond", step, MONDAY + origin), times)
@@ -165,7 +167,8 @@ def _with_slots(calendar: Calendar, times: Whole) -> Calendar:
     if WEEK % calendar.step or calendar.step < MINUTE:
         return calendar
     numbers, each_week = np.unique(calendar.numbers(times)[0]), WEEK // calendar.step
-    slots, weeks = np.unique(numbers % each_week), (numbers[-1] - numbers[0] + 1) / each_week
+    slots, counts = np.unique(numbers % each_week, return_counts=True)
+    slots, weeks = slots[counts > 0.15 * np.median(counts)], (numbers[-1] - numbers[0] + 1) / each_week
     is_pattern = weeks >= 2.5 and len(slots) < each_week and len(numbers) > 0.75 * weeks * len(slots)
     # A few outages can hit the same minute each week by chance. Closed hours are a good part of it.
     return replace(calendar, slots=tuple(slots.tolist())) if is_pattern and len(slots) < 0.9 * each_week else calendar

@@ -61,6 +61,8 @@ def _refuse_swallowed_rows(grid: Grid, text: str, name: str) -> None:
         for place, cell in enumerate(row):
             if "\n" not in cell:
                 continue
+            if grid.separator == "\t" and all("\t" in part for part in cell.split("\n")[:-1]):
+                raise _unclosed_quote(name, line)  # whole rows of dialogue, between one quote and another
             _, ends_in_cell, end = cell.partition("\n")[0].rpartition(grid.separator)
             start, starts_with_cell, _ = cell.rpartition("\n")[2].partition(grid.separator)
             if (

@@ -83,7 +83,9 @@ def _settle(table: Columnar, column: int, bare: pa.ChunkedArray) -> Decimal:
         return "point"
     row = int(marked.argmax())
     has_comma = "," in bare[row].as_py()
-    if table.head.separator != ";" and not has_comma:
+    whole = bare.filter(~marked).drop_null()
+    is_like_thousands = len(whole) > 0.05 * len(bare) and pc.mean(pc.utf8_length(whole)).as_py() > 2.5
+    if table.head.separator != ";" and not has_comma and not is_like_thousands:
         return "point"
     # With three decimals each, a bare 987 would have been written 987,000.
     if has_comma and (table.head.separator == "," or marked.sum() < 0.95 * (len(bare) - bare.null_count)):

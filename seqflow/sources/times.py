@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable
+from datetime import date
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -50,7 +51,8 @@ class Times(NamedTuple):
 
 
 def _year(digits: str) -> str:
-    return digits if len(digits) == 4 else f"{19 if int(digits) > 68 else 20}{digits}"
+    """Two digits are of this century unless that would be over ten years ahead."""
+    return digits if len(digits) == 4 else f"{20 if 2000 + int(digits) <= date.today().year + 10 else 19}{digits}"
 
 
 def _monday(year: int, week: int) -> str:
@@ -71,6 +73,9 @@ def read_times(cells: pa.ChunkedArray, column: str, order: Dates = "auto", usual
         texts = texts.str.replace(_OFFSET, "", regex=True)
     is_odd = ~texts.str.fullmatch(_PLAIN_ISO)
     odd = texts[is_odd].astype(object).str.replace(r"\s+", " ", regex=True)
+    months = odd.str.extract(r"^([A-Za-z]{3,9})[ -]\d\d?$")[0].dropna()
+    if len(months) > 3 and (months == months.shift()).mean() > 0.5:
+        raise InputError(f'The dates in column "{column}", such as {odd[months.index[0]]}, have no year. Add it.')
     for pattern, spelling in _RESPELLINGS:
         odd = odd.str.replace(pattern, spelling, regex=True)
     parts = odd.str.extract(_DAY_AND_MONTH).dropna()
@@ -122,12 +127,17 @@ def _parsed(texts: "pd.Series[str]") -> tuple[Whole, NDArray[np.bool_]]:
 
 
 def _whole_numbers(texts: "pd.Series[str]", is_read: NDArray[np.bool_], rows: NDArray[np.int32]) -> Times:
-    """20240331 and 202403 are dates, if every one of them can be."""
+    """20240331 and 202403 are dates, and 202427 is a week, if every one of them can be."""
     for pattern, layout in ((r"\d\d", "%Y%m"), (r"\d{4}", "%Y%m%d"), (r"\d{6}", "%Y%m%d%H"), (r"\d{8}", "%Y%m%d%H%M")):
         if texts[is_read].str.fullmatch(r"(?:19|20)\d\d" + pattern).all():
             dates = pd.to_datetime(texts, format=layout, errors="coerce").dt.as_unit("ms")
             if dates[is_read].notna().all():
                 return Times(np.where(is_read, dates.to_numpy().astype(np.int64), 0), None, is_read, rows)
+    if texts[is_read].str.fullmatch(r"(?:19|20)\d\d(?:0[1-9]|[1-4]\d|5[0-3])").all():
+        mondays = np.array(
+            [_monday(int(text[:4]), int(text[4:])) if len(text) == 6 else "1970" for text in texts], "M8[ms]"
+        )
+        return Times(mondays.astype(np.int64), None, is_read, rows)
     return Times(np.asarray(texts.astype(np.int64)), None, is_read, rows, are_dates=False)
 
 

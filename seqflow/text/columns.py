@@ -2,13 +2,14 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
 from seqflow.errors import InputError
 from seqflow.settings import FileReading
 from seqflow.sources.headers import is_number_or_date, name_key
-from seqflow.sources.table_files import read_document
+from seqflow.sources.table_files import document_parts
 from seqflow.sources.tables import Table, as_text
 from seqflow.sources.text import Document
 from seqflow.text.segmentation import spans
@@ -127,9 +128,10 @@ def text_places(table: Table, named: list[str], trained_on: list[str], taken: se
     return [table.require(name, "--text") for name in wanted] or [text_column(table, taken)]
 
 
-def column_of_texts(document: Document, reading: FileReading) -> list[str]:
+def column_of_texts(document: Document, reading: FileReading) -> Iterator[str]:
     """A table's texts, for a job that has no use for its other columns."""
-    table = read_document(document, reading)
-    if not table.rows:
-        return []
-    return texts_in(table, text_places(table, reading.text, [], set()))[0]
+    places: list[int] = []
+    for table in document_parts(document, reading, reading.text):
+        if table.rows:
+            places = places or text_places(table, reading.text, [], set())
+            yield from texts_in(table, places)[0]

@@ -14,10 +14,12 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from seqflow.text.ngrams import Keys, read_ngrams
+from seqflow.text.pieces import map_pieces
 from seqflow.text.vocabulary import BOS, EOS, PAD, Ids
 
 Rows = NDArray[np.intp]
 UNSEEN = -1
+_PIECE_ROWS = 500_000
 FIXED_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)
 
 
@@ -145,12 +147,10 @@ def _adjusted_counts(tables: Path, size: int, order: int) -> tuple[list[Keys], l
     starts_line = np.zeros(size, bool)
     for n in range(2, order + 1):
         columns, count = read_ngrams(tables, n)
-        context = columns[0].astype(np.int64)
-        for level in range(1, n - 1):
-            context = keys[level].searchsorted(context * size + columns[level])
+        context = _context_rows(columns[:-1], keys, size)
         suffix = columns[-1].astype(np.intp)
         if n > 2:
-            suffix = keys[-1].searchsorted(suffixes[-1].take(context) * size + suffix)
+            suffix = _rows_of(suffixes[-1].take(context) * size + suffix, keys[-1])
         # Nothing comes before the start of a line, so an n-gram that begins there keeps its own count.
         counts[-1] = np.where(starts_line, counts[-1], np.bincount(suffix, minlength=len(keys[-1])))
         starts_line = columns[0] == EOS
@@ -158,3 +158,26 @@ def _adjusted_counts(tables: Path, size: int, order: int) -> tuple[list[Keys], l
         counts.append(count)
         suffixes.append(suffix)
     return keys, counts, suffixes
+
+
+def _context_rows(columns: list[Ids], keys: list[Keys], size: int) -> Rows:
+    """Walk down the trie. The rows are sorted, so each prefix is looked up once for its whole run of them."""
+    rows, is_new = columns[0].astype(np.intp), np.diff(columns[0], prepend=-1) != 0
+    for column, level in zip(columns[1:], keys[1:], strict=True):
+        is_new[1:] |= column[1:] != column[:-1]
+        starts = np.flatnonzero(is_new)
+        found = _rows_of(rows.take(starts) * size + column.take(starts), level, are_sorted=True)
+        rows = found.repeat(np.diff(starts, append=len(column)))
+    return rows
+
+
+def _rows_of(wanted: Keys, keys: Keys, are_sorted: bool = False) -> Rows:
+    """Binary searches in random order miss the processor's cache at every step, so each piece is sorted first."""
+    rows = np.empty(len(wanted), np.intp)
+
+    def search(piece: slice) -> None:
+        order = slice(None) if are_sorted else wanted[piece].argsort()
+        rows[piece][order] = keys.searchsorted(wanted[piece][order])
+
+    list(map_pieces(search, (slice(start, start + _PIECE_ROWS) for start in range(0, len(wanted), _PIECE_ROWS))))
+    return rows

@@ -12,7 +12,7 @@ from seqflow.files import read_json, write_json
 from seqflow.text.segmentation import segment, spans, substrings
 from seqflow.text.spacing import Spacing
 
-_MOST_LINKS = 8_000_000
+_MOST_LINKS = 3_000_000
 _ROUNDS = 5
 _DIAGONAL = 4.0
 """How strongly a word is expected to stand about where its translation does."""
@@ -68,6 +68,12 @@ class WordByWord:
         words = [self.words.get(word.lower(), word) for word in segment(sentence, "word").to_pylist()]
         text = self.spacing.join(words) if words else ""
         return text[:1].upper() + text[1:] if sentence[:1].isupper() else text
+
+    def differs_from(self, other: "WordByWord") -> bool:
+        """Whether the words that both know have other translations. With few such words, nothing can be said."""
+        both = [word for word in self.words.keys() & other.words.keys() if word.isalpha()]
+        alike = sum(self.words[word].lower() == other.words[word].lower() for word in both)
+        return len(both) >= 20 and alike < 0.15 * len(both)
 
     def save(self, path: Path) -> None:
         write_json(path, {"words": self.words, "spacing": self.spacing.counts})

@@ -1,7 +1,6 @@
 """From users' files to pairs, and their splits. No pair is left out without being counted."""
 
 import re
-import shlex
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,21 +11,15 @@ import pandas as pd
 
 from seqflow.errors import InputError
 from seqflow.settings import Split
-from seqflow.sources.headers import is_number_or_date, name_key
-from seqflow.sources.table_files import read_table
-from seqflow.sources.tables import Table
 from seqflow.sources.text import Files, describe, read_lines
-from seqflow.text.columns import texts_in
 from seqflow.text.fingerprints import Fingerprints
 from seqflow.text.sentences import text_hashes
+from seqflow.translator.columns import pair_columns, read_pair_table
 from seqflow.translator.config import Filtering, PairColumns
 from seqflow.translator.tokens import tidy
 
 FEWEST_PAIRS = 20
 MOST_HELD_OUT = 1000
-_NAMED_PAIRS = (("source", "target"), ("src", "tgt"), ("src", "trg"), ("input", "output"), ("from", "to"))
-_LANGUAGES = "en fr de es it pt nl ru zh ja english french german spanish italian chinese japanese translation"
-_LIKELY_HEADINGS = [*_LANGUAGES.split(), *(name for pair in _NAMED_PAIRS for name in pair)]
 
 
 @dataclass
@@ -51,15 +44,19 @@ def read_pairs(
         sources, targets = _parallel_lines(files, target_files, columns.encoding)
         chosen, skipped = {"source": None, "target": None}, Counter[str]()
     else:
-        named = [name for name in (columns.source, columns.target, *(like or {}).values()) if name]
-        table = read_table(files, columns, [*named, *_LIKELY_HEADINGS])
+        table = read_pair_table(files, columns, like or {})
         if not table.rows:
             raise InputError(f"{table.source} has a header and no rows. Give a file that holds some pairs.")
-        places = _pair_columns(table, columns, like or {})
-        # Only the last column can have run on into unnamed ones.
-        last = texts_in(table, [max(places)])[0]
-        sources, targets = (last if place == max(places) else table.column(place) for place in places)
+        places = pair_columns(table, columns, like or {})
+        sources, targets = map(table.column, places)
         chosen, skipped = {"source": table.titles[places[0]], "target": table.titles[places[1]]}, table.skipped  # type: ignore[dict-item]
+        # Either side may hold the unquoted comma, so there is no telling where they part. A tab is never in a text.
+        for row, cells in enumerate(table.rows if table.separator != "\t" else []):
+            if any(str(cell or "").strip() for cell in cells[table.declared_width :]):
+                raise InputError(
+                    f"{table.source}, {table.places[row]}, has more cells than the table has columns "
+                    f"({table.declared_width}).\nPut quotes around a text that holds {table.separator!r}."
+                )
     rows = pd.DataFrame({"source": list(map(tidy, sources)), "target": list(map(tidy, targets))}, dtype=str)
     is_blank = (rows["source"] == "") & (rows["target"] == "")
     if is_blank.all():
@@ -89,47 +86,6 @@ def _parallel_lines(files: list[Path], target_files: list[Path], encoding: str) 
         for side, own in zip(sides, lines, strict=True):
             side += own[:shorter]
     return sides
-
-
-def sentence_columns(table: Table) -> list[int]:
-    """Those that could be a side: no ids, dates, labels or credits."""
-    rows, found = table.rows[:: len(table.rows) // 500 + 1], []
-    for place in range(table.declared_width):
-        cells = [cell for row in rows if (cell := str(row[place] or "").strip())]
-        is_credit = all(re.match("CC[- 0]|https?:", cell) for cell in cells)
-        is_number = sum(map(is_number_or_date, cells)) > 0.8 * len(cells)
-        is_id = name_key(table.names[place]).split()[-1:] == ["id"]
-        if len(set(cells)) > len(rows) / 10 and not (is_credit or is_number or is_id):
-            found.append(place)
-    return found
-
-
-def _pair_columns(table: Table, columns: PairColumns, like: dict[str, Any]) -> list[int]:
-    places = [
-        table.require(name, f"--{side}") if (name := getattr(columns, side)) else None for side in ("source", "target")
-    ]
-    if places == [None, None]:
-        known = [tuple(like.values())] if like and all(like.values()) else []
-        named = ([table.find(name) for name in pair] for pair in (*known, *_NAMED_PAIRS))
-        places = next((found for found in named if None not in found), places)
-    candidates = [0, 1] if table.declared_width == 2 else sentence_columns(table)
-    free = [place for place in candidates if place not in places]
-    if len(free) == places.count(None):
-        places = [free.pop(0) if place is None else place for place in places]
-    if places[0] is not None and places[0] == places[1]:
-        raise InputError("--source and --target name the same column. Name two.")
-    if None not in places:
-        return [place for place in places if place is not None]
-    if len(candidates) < 2:
-        raise InputError(
-            f"{table.source} does not have two columns of text. {table.listing()}\n"
-            "If it has one sentence a line, name the file of their translations with --target-file."
-        )
-    source, target = (shlex.quote(table.titles[place]) for place in candidates[:2])
-    raise InputError(
-        f"{table.source} has {len(candidates)} columns of text. {table.listing()}\n"
-        f"Choose two, for example: --source {source} --target {target}"
-    )
 
 
 def clean_pairs(files: Files, columns: PairColumns, rules: Filtering) -> tuple[pd.DataFrame, dict[str, Any]]:

@@ -17,14 +17,15 @@ from seqflow.progress import log
 from seqflow.scores import Evaluation
 from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
 from seqflow.sources.headers import name_key
-from seqflow.sources.table_files import TABLE_SUFFIXES, read_table
+from seqflow.sources.table_files import TABLE_SUFFIXES, table_parts
+from seqflow.sources.tables import Table
 from seqflow.sources.text import documents, read_lines
-from seqflow.text.columns import texts_in
 from seqflow.text.fingerprints import Fingerprints
 from seqflow.text.tokenizer import Tokenizer
 from seqflow.translator.baseline import WordByWord
+from seqflow.translator.columns import own_name, source_column
 from seqflow.translator.config import PairReading, Searching, Translating
-from seqflow.translator.data import Pairs, read_pairs, sentence_columns
+from seqflow.translator.data import Pairs, read_pairs
 from seqflow.translator.decoding import Decoder
 from seqflow.translator.network import Network, Shape
 from seqflow.translator.scores import Scorer
@@ -69,24 +70,20 @@ class Translator:
 
     def inputs(self, data: Any, reading: PairReading) -> Inputs:
         named, trained_on = reading.source or next(iter(reading.text), None), self.columns["source"]
+        parts: Iterator[Table] = iter(())
         if not are_files(data):
             table = table_of(data)
         elif named or any(document.suffix in TABLE_SUFFIXES for document in documents(data)):
-            table = read_table(data, reading, [named or trained_on or "source"], lines=True)
+            parts = table_parts(data, reading, [named or trained_on or "source"], lines=True)
+            table = next(parts)
         else:
             return Inputs(line for path in data for line in read_lines(path, reading.encoding))
         if table is None or not table.rows:
             return Inputs([] if table else texts_of(data), table)
-        place = table.require(named, "--source") if named else table.find(trained_on or "source")
-        if place is None or not (named or table.has_header or table.declared_width > place):
-            candidates = [0] if len(table.names) == 1 else sentence_columns(table)
-            if len(candidates) != 1 and (table.has_header or not candidates):
-                raise InputError(
-                    f"Which column of {table.source} is to be translated? {table.listing()}\nName it with --source."
-                )
-            place = candidates[0]
-            log.info(f'The source is "{table.titles[place]}". If that is wrong, add --source COLUMN or --header.')
-        return Inputs(texts_in(table, [place])[0], table)
+        place = source_column(table, named, trained_on)
+        if are_files(data) and not named and table.titles[place] not in (own_name(trained_on), "source", "text"):
+            log.info(f'The source is "{table.titles[place]}". If that is wrong, add --source COLUMN or --header no.')
+        return Inputs.of_parts(table, parts, [place])
 
     def read(self, files: list[Path], reading: PairReading) -> Pairs:
         return Pairs(read_pairs(files, list(map(Path, reading.target_file)), reading, self.columns)[0])
@@ -103,14 +100,13 @@ class Translator:
         return Pairs(data.rows[~np.isin(data.rows["hash"].to_numpy(), self.seen)])
 
     def objection(self, champion: Self, metric: str) -> str | None:
-        ours, theirs = ([name_key(name or "") for name in model.columns.values()] for model in (self, champion))
-        if all(ours + theirs) and ours != theirs:
+        ours, theirs = (
+            [name_key(own_name(name) or "") for name in model.columns.values()] for model in (self, champion)
+        )
+        if all(ours + theirs) and ours != theirs and set(ours) & set(theirs):
             return f"it translates {' to '.join(ours)} and the champion {' to '.join(theirs)}"
-        if self.baseline and champion.baseline:
-            # Files of lines have no column names, but two languages share few words.
-            words = [set(model.baseline.words.values()) for model in (self, champion) if model.baseline]
-            if len(words[0] & words[1]) < 0.2 * min(map(len, words)):
-                return "it writes other words than the champion, as in another language"
+        if self.baseline and champion.baseline and self.baseline.differs_from(champion.baseline):
+            return "it writes other words than the champion, as in another language"
         return None
 
     def save(self, folder: Path) -> None:

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from seqflow.errors import InputError
 from seqflow.text.config import Cleaning, Tokenizing
 from seqflow.text.pieces import count_segments
 from seqflow.text.segmentation import segment
@@ -58,6 +59,10 @@ def learn_tokenizer(sources: list[str], targets: list[str], settings: PairTokens
     vocabulary = tokenizer.vocabulary
     is_written = np.bincount(encode(tokenizer, targets).ids, minlength=len(vocabulary)) > 0
     is_written[: len(MARKS)] = True
+    if is_written.sum() == len(MARKS):
+        raise InputError(
+            "No word of the targets occurs twice, so whole words cannot be learnt. Use --tokens bpe or char."
+        )
     order = np.argsort(~is_written, kind="stable")
     return replace(tokenizer, vocabulary=Vocabulary(vocabulary.table.take(order))), int(is_written.sum())
 

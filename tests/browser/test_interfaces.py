@@ -4,13 +4,14 @@ import os
 import shutil
 from pathlib import Path
 
+import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from processes import ROOT, interfaces, post, wait_until
 
 import seqflow
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -81,10 +82,16 @@ def test_two_earlier_runs_compare_in_mlflow(page, servers):
     page.locator(".ag-header-select-all:visible input").first.check()
     page.get_by_role("button", name="Compare", exact=True).click()
     expect(page.get_by_text("Comparing 2 Runs")).to_be_visible()
-    for text in ("model_scaled_mse", "baseline_scaled_mse", "valid_loss", "forecast-1.svg"):
+    for text in ("model_scaled_mse", "baseline_scaled_mse", "forecast-1.svg"):
         expect(page.get_by_text(text, exact=True).first).to_be_attached()
     for result in earlier:
         expect(page.get_by_text(f"{result['scores']['model']['scaled_mse']:.3f}".rstrip("0")).first).to_be_attached()
+        curve = httpx.get(
+            f"{mlflow}/api/2.0/mlflow/metrics/get-history",
+            params={"run_id": result["run_id"], "metric_key": "valid_loss"},
+            trust_env=False,
+        )
+        assert len(curve.json()["metrics"]) > 3
     page.get_by_text("Run details").evaluate("heading => heading.scrollIntoView()")
     photograph(page, "mlflow")
     page.get_by_text("report.html").first.click()
