@@ -45,10 +45,10 @@ def check_predictions(config: TrainConfig, files: Files) -> None:
     )
     for source in (*answered, *(path for paths in files.values() for path in paths), None):
         check_output(output, source, "--predictions")
-    for source in filter(None, (*config.sources.values(), config.predict_file)):
-        place = Path(source).expanduser().resolve()
+    for named in filter(None, (*config.sources.values(), config.predict_file)):
+        place = Path(named).expanduser().resolve()
         if output.resolve().is_relative_to(place) or fnmatch(str(output.resolve()), str(place)):
-            raise InputError(f"The predictions, {output}, would be among the files of {source}. Write them elsewhere.")
+            raise InputError(f"The predictions, {output}, would be among the files of {named}. Write them elsewhere.")
 
 
 def write_answers(answers: Answers, inputs: "Inputs", output: Path | None, as_json: bool, alone: bool) -> None:

@@ -123,7 +123,7 @@ def test_a_text_that_is_trained_on_is_never_validation_data(reviews):
     ],
 )
 def test_every_row_of_a_file_is_answered_and_no_header_is(model, saved, name, content, texts):
-    assert Predictor(model).stream(saved(content, name))[0].values == texts
+    assert list(Predictor(model).stream(saved(content, name))[0].values) == texts
 
 
 def test_a_model_that_lost_a_class_or_reads_other_columns_moves_nothing(reviews, tmp_path):

@@ -1,6 +1,7 @@
 """Logistic regression on word 1- and 2-grams, scaled by naive Bayes log-count ratios (Wang and Manning 2012)."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -23,6 +24,8 @@ MOST_WEIGHTS = 8_000_000
 """Features times classes. Past it, the rarest n-grams go."""
 STRENGTHS = (0.01, 0.04, 0.16, 0.64, 2.56)
 """The weights' prior variance. Each is tried in turn until validation stops gaining."""
+CURVATURE = 0.1
+"""About how much one text bends the loss."""
 SMOOTHING = 0.3
 LEAST_SCALE = 0.5
 """An n-gram that says little by itself may still matter beside others, most of all with many classes."""
@@ -38,16 +41,17 @@ def ngram_keys(texts: Encoded) -> NDArray[np.int64]:
     return keys
 
 
-def _presence(texts: Encoded, features: NDArray[np.int32], count: int) -> sparse.csr_array:
+def _presence(texts: Encoded, features: NDArray[np.int32], count: int) -> sparse.csc_array:
     """Whether each text has each feature. features: (positions, 2), where `count` stands for none."""
     matrix = sparse.csr_array(
-        (np.ones(features.size, np.float32), features.ravel(), 2 * texts.offsets), (len(texts), count + 1)
+        (np.ones(features.size, np.float32), features.ravel(), 2 * texts.offsets.astype(np.int32)),
+        (len(texts), count + 1),
     )
     # Going by way of columns sorts each row in linear time, and so brings its repeats together.
     by_column = matrix.tocsc()
     by_column.sum_duplicates()
     by_column.data[:] = 1
-    return by_column[:, :count].tocsr()
+    return sparse.csc_array((by_column.data, by_column.indices, by_column.indptr[:-1]), (len(texts), count))
 
 
 @dataclass
@@ -78,11 +82,11 @@ def fit_baseline(data: Prepared) -> tuple[NgramClassifier, Logits]:
     encoded = pa.array(ngram_keys(data.texts).ravel()).dictionary_encode()
     keys = encoded.dictionary.to_numpy()
     presence = _presence(data.texts, np.array(encoded.indices).reshape(-1, 2), len(keys))
-    texts_with = np.bincount(presence.indices, minlength=len(keys)) * (keys != UNK)
+    texts_with = np.diff(presence.indptr) * (keys != UNK)
     # In a large set, n-grams seen once are most of the features and add next to nothing.
     worth_keeping = int((texts_with >= (2 if len(keys) > 200_000 else 1)).sum())
     kept = np.argsort(-texts_with, kind="stable")[: min(MOST_WEIGHTS // classes, worth_keeping)]
-    presence = presence[:, kept]
+    presence = presence[:, kept].tocsr()
 
     folds = [data.folds == fold for fold in range(data.fold_count)]
     fits = [_Regression(presence[~inside], data.targets[~inside], classes) for inside in folds]
@@ -101,6 +105,21 @@ def fit_baseline(data: Prepared) -> tuple[NgramClassifier, Logits]:
     return NgramClassifier(keys[kept], *final.solve(best_strength)), best_logits
 
 
+def _product(matrix: Tensor, columns: Tensor) -> Tensor:
+    """For few columns, one at a time is several times faster."""
+    return (
+        torch.stack([matrix @ column.contiguous() for column in columns.T], 1)
+        if columns.shape[1] <= 4
+        else matrix @ columns
+    )
+
+
+def _as_tensor(matrix: sparse.csr_array) -> Tensor:
+    with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
+        starts, places, values = map(torch.from_numpy, (matrix.indptr, matrix.indices, matrix.data))
+        return torch.sparse_csr_tensor(starts, places, values, matrix.shape, check_invariants=False)
+
+
 class _Regression:
     """Softmax regression in which each class sees the features through its own ratios.
 
@@ -108,27 +127,42 @@ class _Regression:
     """
 
     def __init__(self, presence: sparse.csr_array, targets: Rows, classes: int, start: Tensor | None = None) -> None:
-        self.presence, self.truth = presence, np.eye(classes, dtype=np.float32)[targets]
-        counts = presence.T @ self.truth
-        inside, outside = counts + SMOOTHING, counts.sum(1, keepdims=True) - counts + SMOOTHING
-        ratios = np.log(inside / inside.sum(0)) - np.log(outside / outside.sum(0))
-        self.scales = torch.from_numpy(np.hypot(ratios, LEAST_SCALE))
+        self.rows, self.columns = _as_tensor(presence), _as_tensor(presence.T.tocsr())
+        self.truth = torch.eye(classes)[targets.copy()]
+        counts = _product(self.columns, self.truth)
+        self.texts_with = counts.sum(1, keepdim=True)
+        inside, outside = counts + SMOOTHING, self.texts_with - counts + SMOOTHING
+        ratios = (inside / inside.sum(0)).log() - (outside / outside.sum(0)).log()
+        # Two classes' weights are each other's negatives, so only one column is kept.
+        self.spread = torch.tensor([[1.0, -1.0]]) / 2**0.5 if classes == 2 else torch.eye(classes)
+        self.scales = ratios[:, : len(self.spread)].hypot(torch.tensor(LEAST_SCALE))
         # A row for each feature, and a last one for the bias.
-        self.solution = torch.zeros(len(counts) + 1, classes) if start is None else start
+        self.solution = torch.zeros(len(counts) + 1, len(self.spread)) if start is None else start
+
+    def _spread(self, columns: Tensor) -> Tensor:
+        return columns @ self.spread if len(self.spread) == 1 else columns
 
     def solve(self, strength: float) -> tuple[Weights, Weights]:
-        weights, bias, truth = self.solution[:-1], self.solution[-1], torch.from_numpy(self.truth)
+        # The bias has a faint prior too, or a class that is missing from a fold would drive it to infinity.
+        priors = torch.cat([torch.full((len(self.scales), 1), 1 / strength), torch.tensor([[0.1]])])
+        # "the" bends the loss thousands of times more than a rare word. In these units all bend it about alike.
+        bends = torch.cat([self.texts_with * self.scales**2, torch.full_like(self.scales[:1], len(self.truth))])
+        units = (priors + CURVATURE * bends).rsqrt()
+        scaled = self.solution / units
 
         def loss() -> Tensor:
-            logits = torch.from_numpy(self.presence @ (weights * self.scales).numpy()) + bias
+            solution = scaled * units
+            logits = self._spread(_product(self.rows, solution[:-1] * self.scales) + solution[-1])
             log_probabilities = logits.log_softmax(1)
-            errors = log_probabilities.exp() - truth
-            slopes = torch.from_numpy(self.presence.T @ errors.numpy()) * self.scales + weights / strength
-            # The bias has a faint prior too, or a class that is missing from a fold would drive it to infinity.
-            self.solution.grad = torch.cat([slopes, errors.sum(0, keepdim=True) + 0.1 * bias])
-            return (
-                weights.square().sum() / (2 * strength) + 0.05 * bias.square().sum() - (log_probabilities * truth).sum()
-            )
+            errors = (log_probabilities.exp() - self.truth) @ self.spread.T
+            pull = priors * solution
+            slopes = torch.cat([_product(self.columns, errors) * self.scales, errors.sum(0, keepdim=True)])
+            scaled.grad = slopes.add_(pull).mul_(units)
+            return (pull * solution).sum() / 2 - (log_probabilities * self.truth).sum()
 
-        torch.optim.LBFGS([self.solution], max_iter=25, history_size=5, line_search_fn="strong_wolfe").step(loss)
-        return (weights * self.scales).numpy(), bias.numpy().copy()
+        steps = round(5 + 3 * math.log2(self.truth.shape[1]))  # more only fit the training rows better
+        torch.optim.LBFGS([scaled], max_iter=steps, history_size=5, line_search_fn="strong_wolfe").step(loss)
+        self.solution = scaled * units
+        return self._spread(self.solution[:-1] * self.scales).numpy(), self._spread(self.solution[-1:])[
+            0
+        ].numpy().copy()

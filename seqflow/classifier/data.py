@@ -60,7 +60,10 @@ def read_labelled(files: list[Path], columns: Columns, like: Columns | None = No
     labels = ["" if cell.strip() in _SPREADSHEET_ERRORS else cell.strip() for cell in table.column(label)]
     rows = pd.DataFrame({"text": texts, "label": labels, "place": table.places})
     reasons = {
-        "blank row": [not any(as_text(cell).strip() for cell in row) for row in table.rows],
+        "blank row": [
+            not (label or any(as_text(cell).strip() for cell in row))
+            for row, label in zip(table.rows, labels, strict=True)
+        ],
         "empty text": [not cell.strip() for cell in texts],
         "empty label": rows["label"] == "",
     }

@@ -131,7 +131,7 @@ def read_bytes(
     if suffix in (".xls", ".ods"):
         raise InputError(f"{name} is a kind of spreadsheet that seqflow does not read. Save it as .xlsx or .csv.")
     if suffix in (".xlsx", ".xlsm"):
-        return _with_header(_sheet(name, content, reading.sheet), name, reading, expected)
+        return _with_header(_sheet(name, content, reading.sheet), name, reading, expected, are_texts=False)
     if suffix == ".parquet":
         try:
             return Table.of_records(name, pq.ParquetFile(io.BytesIO(content)).read().to_pylist())
@@ -161,10 +161,12 @@ def read_bytes(
     return _with_header(grid, name, reading, expected)
 
 
-def _with_header(grid: Grid, name: str, reading: TableReading, expected: Collection[str]) -> Table:
+def _with_header(
+    grid: Grid, name: str, reading: TableReading, expected: Collection[str], are_texts: bool = True
+) -> Table:
     limit_columns(name, max(map(len, grid.rows), default=0))
-    texts = [[as_text(cell) for cell in row] for row in grid.rows]
-    filled = [index for index, row in enumerate(texts) if any(cell.strip() for cell in row)]
+    texts = grid.rows if are_texts else [[as_text(cell) for cell in row] for row in grid.rows]
+    filled = [index for index, row in enumerate(texts) if any(map(str.strip, row))]
     if not filled:
         raise InputError(f"{name} is empty. Give a file that holds some rows.")
     header = find_header(texts, reading.header, expected)

@@ -4,9 +4,11 @@ The model is a trie held in sorted arrays. An n-gram's key is `context * vocabul
 `context` is the row of its first n - 1 tokens one level down. Looking it up is a binary search.
 """
 
+from collections.abc import Callable
+from functools import partial
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +21,7 @@ from seqflow.text.vocabulary import BOS, EOS, PAD, Ids
 
 Rows = NDArray[np.intp]
 UNSEEN = -1
-_PIECE_ROWS = 500_000
+_SLICE_ROWS = 400_000
 FIXED_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)
 
 
@@ -65,11 +67,11 @@ class KneserNey:
         levels: list[Level] = []
         for key, count, suffix in zip(keys, counts, suffixes, strict=True):
             context, contexts = key // vocabulary_size, len(levels[-1].key) if levels else 1
-            discount = discounts(count).take(count.clip(max=3))
+            discount = discounts(count)
             total = np.bincount(context, count, contexts)
-            freed = np.bincount(context, discount, contexts)
+            freed = np.bincount(context, discount.take(count, mode="clip"), contexts)
             backoff = np.divide(freed, total, out=np.ones(contexts), where=total > 0)
-            lower = (count - discount) / total.clip(min=1).take(context) + backoff.take(context) * lower.take(suffix)
+            lower = _in_slices(partial(_interpolated, discount, total, backoff, lower), float, count, context, suffix)
             if levels:
                 levels[-1].backoff[:] = backoff
             levels.append(Level(key, lower.astype(np.float32), np.ones(len(key), np.float32)))
@@ -120,14 +122,18 @@ class KneserNey:
 
     def save(self, folder: Path) -> None:
         folder.mkdir()
-        for n, level in enumerate(self.levels, start=1):
+
+        def write(n: int) -> None:
             pq.write_table(
-                pa.table(level._asdict()),
+                pa.table(self.levels[n - 1]._asdict()),
                 folder / f"order-{n}.parquet",
                 compression="lz4",
                 use_dictionary=False,
                 column_encoding={"key": "DELTA_BINARY_PACKED"},
+                write_statistics=False,
             )
+
+        list(map_pieces(write, range(self.order, 0, -1)))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -147,37 +153,59 @@ def _adjusted_counts(tables: Path, size: int, order: int) -> tuple[list[Keys], l
     starts_line = np.zeros(size, bool)
     for n in range(2, order + 1):
         columns, count = read_ngrams(tables, n)
-        context = _context_rows(columns[:-1], keys, size)
-        suffix = columns[-1].astype(np.intp)
-        if n > 2:
-            suffix = _rows_of(suffixes[-1].take(context) * size + suffix, keys[-1])
+        context = _in_slices(partial(_context_rows, keys, size), np.intp, *columns[:-1])
+        suffix = (
+            columns[-1].astype(np.intp)
+            if n == 2
+            else _in_slices(partial(_suffix_rows, keys[-1], suffixes[-1], size), np.intp, context, columns[-1])
+        )
         # Nothing comes before the start of a line, so an n-gram that begins there keeps its own count.
         counts[-1] = np.where(starts_line, counts[-1], np.bincount(suffix, minlength=len(keys[-1])))
         starts_line = columns[0] == EOS
-        keys.append(context * size + columns[-1])
+        context *= size
+        keys.append(np.add(context, columns[-1], out=context))
         counts.append(count)
         suffixes.append(suffix)
     return keys, counts, suffixes
 
 
-def _context_rows(columns: list[Ids], keys: list[Keys], size: int) -> Rows:
-    """Walk down the trie. The rows are sorted, so each prefix is looked up once for its whole run of them."""
-    rows, is_new = columns[0].astype(np.intp), np.diff(columns[0], prepend=-1) != 0
-    for column, level in zip(columns[1:], keys[1:], strict=True):
-        is_new[1:] |= column[1:] != column[:-1]
-        starts = np.flatnonzero(is_new)
-        found = _rows_of(rows.take(starts) * size + column.take(starts), level, are_sorted=True)
-        rows = found.repeat(np.diff(starts, append=len(column)))
+def _in_slices(work: Callable[..., NDArray[Any]], kind: type, *columns: NDArray[Any]) -> NDArray[Any]:
+    """`work` on a few rows at a time, which fit the processor's cache, and on several threads."""
+    result: NDArray[Any] = np.empty(len(columns[0]), kind)
+
+    def fill(rows: slice) -> None:
+        result[rows] = work(*(column[rows] for column in columns))
+
+    list(map_pieces(fill, (slice(start, start + _SLICE_ROWS) for start in range(0, len(result), _SLICE_ROWS))))
+    return result
+
+
+def _context_rows(keys: list[Keys], size: int, first: Ids, *others: Ids) -> Rows:
+    """Walk down the trie. The n-grams are sorted, so only a short stretch of each level need be searched."""
+    rows = first.astype(np.intp)
+    for column, level in zip(others, keys[1:], strict=True):
+        wanted = rows * size + column
+        low, high = level.searchsorted(wanted[[0, -1]])
+        rows = low + level[low : high + 1].searchsorted(wanted)
     return rows
 
 
-def _rows_of(wanted: Keys, keys: Keys, are_sorted: bool = False) -> Rows:
-    """Binary searches in random order miss the processor's cache at every step, so each piece is sorted first."""
-    rows = np.empty(len(wanted), np.intp)
-
-    def search(piece: slice) -> None:
-        order = slice(None) if are_sorted else wanted[piece].argsort()
-        rows[piece][order] = keys.searchsorted(wanted[piece][order])
-
-    list(map_pieces(search, (slice(start, start + _PIECE_ROWS) for start in range(0, len(wanted), _PIECE_ROWS))))
+def _suffix_rows(keys: Keys, lower_suffixes: Rows, size: int, context: Rows, last: Ids) -> Rows:
+    """Binary searches in random order miss the cache at every step, so they are made in sorted order."""
+    wanted = lower_suffixes.take(context) * size + last
+    order, rows = wanted.argsort(), np.empty(len(wanted), np.intp)
+    rows[order] = keys.searchsorted(wanted.take(order))
     return rows
+
+
+def _interpolated(
+    discount: NDArray[Any],
+    total: NDArray[Any],
+    backoff: NDArray[Any],
+    lower: NDArray[Any],
+    count: Keys,
+    context: Rows,
+    suffix: Rows,
+) -> NDArray[Any]:
+    own = (count - discount.take(count, mode="clip")) / total.take(context).clip(min=1)
+    return np.asarray(own + backoff.take(context) * lower.take(suffix))

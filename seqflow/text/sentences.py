@@ -55,7 +55,7 @@ class Encoded:
         return Encoded(taken.values.to_numpy(), taken.offsets.to_numpy())
 
     def padded(self, rows: Rows) -> NDArray[np.int64]:
-        """(time, rows), padded on the right."""
+        """(time, rows), padded on the right. Time is even, since the CPU keeps a compiled kernel for each shape."""
         lengths = self.lengths[rows]
-        steps = np.arange(lengths.max())[:, None]
+        steps = np.arange(lengths.max() + lengths.max() % 2)[:, None]
         return np.where(steps < lengths, self.ids.take(self.offsets[rows] + steps, mode="clip"), PAD).astype(np.int64)
