@@ -4,15 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from common import mirrored, run, run_parts, seqflow, state, textbook, train
-
-PREDICT_IN_PYTHON = """
-import json, pathlib, sys, time, seqflow
-model = seqflow.load("imdb", workspace=sys.argv[1])
-started = time.perf_counter()
-answers = model.predict(pathlib.Path(sys.argv[2]))
-print(json.dumps({"rate": len(answers) / (time.perf_counter() - started)}))
-"""
+from common import ANSWERING, mirrored, run, run_parts, seqflow, state, textbook, train
 
 
 def at_least(result, targets):
@@ -28,7 +20,7 @@ def at_least(result, targets):
 def imdb(workspace):
     at_least(train(workspace, "classifier", "imdb", "--minutes", 2), {"network": 0.895, "model": 0.917})
     reviews = mirrored("imdb/test.csv.gz")
-    rate = run(sys.executable, "-c", PREDICT_IN_PYTHON, workspace, reviews).output["rate"]
+    rate = run(sys.executable, ANSWERING, workspace, "imdb", reviews).output["rate"]
     state("reading, tokenizing and answering 25,000 reviews", f"{rate:,.0f} a second", "2,500", rate >= 2500)
     whole = seqflow(workspace, "predict", "imdb", "--file", reviews, "--output", Path(workspace, "answers.csv"))
     rate = 25_000 / whole.seconds

@@ -10,6 +10,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+ANSWERING = Path(__file__).parent / "drivers" / "answering.py"
+
 
 @dataclass
 class Finished:

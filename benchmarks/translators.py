@@ -4,15 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from common import mirrored, run, run_parts, state, textbook, train
-
-TRANSLATE_IN_PYTHON = """
-import json, pathlib, sys, time, seqflow
-model = seqflow.load("multi30k-en-fr", workspace=sys.argv[1])
-started = time.perf_counter()
-answers = model.predict(pathlib.Path(sys.argv[2]), beam=5)
-print(json.dumps({"rate": len(answers) / (time.perf_counter() - started)}))
-"""
+from common import ANSWERING, mirrored, run, run_parts, state, textbook, train
 
 
 def scored(workspace, name, *options):
@@ -47,7 +39,7 @@ def french(workspace):
     state("cased BLEU", f"{scores['bleu']:.1f}", "within 1", scores["bleu_lowercase"] - scores["bleu"] <= 1)
     speed(workspace, 25)
     ours = run(
-        sys.executable, "-c", TRANSLATE_IN_PYTHON, workspace, mirrored("multi30k/test_2016_flickr.en.gz")
+        sys.executable, ANSWERING, workspace, "multi30k-en-fr", mirrored("multi30k/test_2016_flickr.en.gz")
     ).output["rate"]
     theirs = textbook("beam", *map(mirrored, ("multi30k/train.en.gz", "multi30k/train.fr.gz"))).output[
         "sentences_per_second"
@@ -72,7 +64,7 @@ def classroom(workspace):
 
 def variants(workspace):
     for options in ([], ["--attention", "none"], ["--teacher-forcing", "fixed"], ["--teacher-forcing", "linear"]):
-        scored(workspace, "multi30k-en-fr", "--epochs", 3, "--width", 128, *options)
+        scored(workspace, "multi30k-en-fr", "--epochs", 3, "--width", 128, "--use", "network", *options)
 
 
 run_parts(__doc__, french, german, classroom, variants)

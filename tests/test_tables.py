@@ -19,7 +19,7 @@ from seqflow import InputError
 from seqflow.classifier.config import Columns
 from seqflow.classifier.data import clean_tables, read_labelled
 from seqflow.settings import FileReading
-from seqflow.sources import table_files
+from seqflow.sources import table_files, table_parts
 from seqflow.sources.catalogue import CATALOGUE, RemoteFile
 from seqflow.sources.download import fetch_split
 from seqflow.sources.paths import local_files
@@ -320,8 +320,8 @@ def test_imdb_from_its_makers_archive_is_the_mirrors_table(shared, web, tmp_path
 )
 def test_a_table_read_in_parts_has_the_rows_of_the_whole(saved, monkeypatch, name, top, row):
     path = saved(top + "".join(map(row.format, range(400))) + row.format(400).rstrip(), name)
-    monkeypatch.setattr(table_files, "PART_CHARACTERS", 1500)
-    parts = list(table_files.table_parts([path], FileReading(), ["text"]))
+    monkeypatch.setattr(table_parts, "PART_CHARACTERS", 1500)
+    parts = list(table_parts.table_parts([path], FileReading(), ["text"]))
     assert len(parts) > 3
     assert [row for part in parts for row in part.rows] == table_files.read_table(
         [path], FileReading(), ["text"], lines=True

@@ -27,7 +27,7 @@ from seqflow.scores import Evaluation
 from seqflow.settings import Explaining
 from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
 from seqflow.sources.headers import name_key
-from seqflow.sources.table_files import table_parts
+from seqflow.sources.table_parts import table_parts
 from seqflow.sources.tables import Table
 from seqflow.text.columns import text_places
 from seqflow.text.sentences import Encoded, Rows, text_hashes

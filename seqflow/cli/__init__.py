@@ -5,7 +5,9 @@ import errno
 import gc
 import io
 import os
+import shutil
 import sys
+from pathlib import Path
 
 from cyclopts import CycloptsError
 from pydantic import ValidationError
@@ -14,6 +16,7 @@ from seqflow.cli import operations  # noqa: F401  (adds its commands)
 from seqflow.cli.commands import app
 from seqflow.errors import Cancelled, InputError
 from seqflow.settings import explain, without_secrets
+from seqflow.workspace import Workspace
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -40,6 +43,17 @@ def main(arguments: list[str] | None = None) -> None:
         if error.errno in (errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENAMETOOLONG):
             _fail(f"{error.strerror}: {error.filename2 or error.filename!s:.200}\nCheck that path.", 2)
         _fail(str(error), 1)
+    except Exception:
+        # Each library has its own way of failing on a full disk, and few of them say so.
+        if shutil.disk_usage(_workspace_folder(arguments)).free > 5_000_000:
+            raise
+        _fail("The workspace's disk is full. Nothing that was there is harmed. `seqflow prune` frees some of it.", 1)
+
+
+def _workspace_folder(arguments: list[str] | None) -> Path:
+    words = [*(sys.argv if arguments is None else arguments), ""]
+    root = Workspace.at(words[words.index("--workspace") + 1] if "--workspace" in words else None).root
+    return next(folder for folder in (root, *root.parents) if folder.exists())
 
 
 def _usage_message(error: CycloptsError) -> str:

@@ -14,6 +14,7 @@ from seqflow.sources.catalogue import CATALOGUE
 from seqflow.sources.text import read_lines
 
 MAX_JOB_FILE_BYTES = 100_000
+MAX_ALIASES = 12
 
 
 def read_job_file(path: Path) -> tuple[str, dict[str, Any]]:
@@ -24,11 +25,16 @@ def read_job_file(path: Path) -> tuple[str, dict[str, Any]]:
         raise InputError(f"{path} is too large for a job file, whose limit is {MAX_JOB_FILE_BYTES:,} bytes.")
     lines = list(read_lines(path, "utf-8"))
     try:
+        # Aliases of aliases make a few lines stand for billions of values.
+        if sum(isinstance(token, yaml.AliasToken) for token in yaml.scan("\n".join(lines))) > MAX_ALIASES:
+            raise InputError(f"{path} has over {MAX_ALIASES} aliases, which is the limit. Write the values out.")
         # Every value is read as text and left to the settings, or YAML would turn `name: no` into False.
         content = yaml.load("\n".join(lines), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
         raise InputError(f"{path}{line} is not valid YAML: {error.problem}.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply for a job file.") from None
     except yaml.YAMLError:
         raise InputError(f"{path} is not valid YAML: it has a control character.") from None
     keys = [match[1].lower().replace("-", "_") for line in lines if (match := re.match(r"([\w-]+) *:", line))]

@@ -7,7 +7,7 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -19,10 +19,9 @@ from seqflow.settings import TableReading
 from seqflow.sources.delimited import SEPARATORS, Grid, parse_delimited
 from seqflow.sources.headers import find_header, name_key
 from seqflow.sources.tables import Table, as_text, limit_columns
-from seqflow.sources.text import ARCHIVES, Document, describe, documents, pieces
+from seqflow.sources.text import Document, describe, documents, pieces
 
 MAX_TABLE_BYTES = 2 * 10**9
-PART_CHARACTERS = 8_000_000
 TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".jsonl", ".ndjson", ".json"}
 _FASTTEXT_LABEL = re.compile(r"(?:^|(?<=\s))__label__(\S+)\s*")
 _DAMAGED = (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError, ValueError)
@@ -30,7 +29,7 @@ _NO_SEPARATOR = "\x1f"
 _SPLIT_FOLDERS = {"train", "test", "valid", "val", "dev"}
 
 
-def _within_limit(document: Document, room: int) -> bytes:
+def within_limit(document: Document, room: int) -> bytes:
     if len(content := document.read(room + 1)) > room:
         raise InputError(f"With {document.name}, the table is over its limit of {MAX_TABLE_BYTES / 1e9:g} GB.")
     return content
@@ -40,7 +39,7 @@ def read_table(files: list[Path], reading: TableReading, expected: Collection[st
     """`expected` names help to find the header. With `lines`, a file need have only one column, or be plain lines."""
     contents, size = [], 0
     for document in documents(files):
-        contents.append((document, _within_limit(document, MAX_TABLE_BYTES - size)))
+        contents.append((document, within_limit(document, MAX_TABLE_BYTES - size)))
         size += len(contents[-1][1])
     if not any(content.strip() for _, content in contents):
         raise InputError(f"{describe(files)} is empty. Give a file that holds some rows.")
@@ -53,66 +52,7 @@ def read_table(files: list[Path], reading: TableReading, expected: Collection[st
     return table
 
 
-def table_parts(
-    files: list[Path], reading: TableReading, expected: Collection[str], lines: bool = True
-) -> Iterator[Table]:
-    """The rows of `read_table`, a part at a time if it is one file of text."""
-    if len(files) == 1 and not files[0].name.lower().endswith(ARCHIVES):
-        for document in documents(files):
-            yield from document_parts(document, reading, expected, lines)
-    else:
-        yield read_table(files, reading, expected, lines)
-
-
-def document_parts(
-    document: Document, reading: TableReading, expected: Collection[str], lines: bool = True
-) -> Iterator[Table]:
-    """Each later part is read as a file of its own, under the lines that the first began with."""
-    if document.suffix in TABLE_SUFFIXES - {".csv", ".tsv", ".tab"}:
-        yield read_bytes(document, _within_limit(document, MAX_TABLE_BYTES), reading, expected, lines)
-        return
-    texts, plain = _whole_records(document, reading.encoding), reading.model_copy(update={"encoding": "utf-8"})
-    if not (text := next(texts, "")).strip():
-        raise InputError(f"{document.name} is empty. Give a file that holds some rows.")
-    yield (first := read_bytes(document, text.encode(), plain, expected, lines))
-    top, passed = "", text.count("\n")
-    if first.places and first.places[0].startswith("line "):
-        top = "".join(line + "\n" for line in text.split("\n", int(first.places[0][5:]) - 1)[:-1])
-    plain = plain.model_copy(update={} if first.has_header else {"header": "no"})
-    for text in texts:
-        if first.places[0].startswith("row "):  # plain lines
-            yield _plain_lines(document.name, text)
-            continue
-        part = document._replace(name=f"{document.name} (counting from line {passed - top.count(chr(10)) + 1:,})")
-        yield read_bytes(part, (top + text).encode(), plain, [*expected, *filter(None, first.names)], lines)
-        passed += text.count("\n")
-
-
-def _whole_records(document: Document, encoding: str) -> Iterator[str]:
-    """Stretches that end between two lines with text, outside any quotes."""
-    held = ""
-    for piece in pieces(document, encoding, PART_CHARACTERS):
-        if held and (cut := _last_record(held)):
-            yield held[:cut]
-            held = held[cut:]
-        if len(held := held + piece) > MAX_TABLE_BYTES:
-            raise InputError(f"{document.name} has a quote that does not close, or a row that is far too long.")
-    yield held
-
-
-def _last_record(text: str) -> int:
-    """Where one of the last records starts, or 0."""
-    end, quotes = len(text), text.count('"')
-    while end > max(len(text) - 1_000_000, 0):
-        start = text.rfind("\n", 0, end - 1) + 1
-        quotes, end = quotes - text.count('"', start, end), start
-        before = text[text.rfind("\n", 0, max(start - 1, 0)) + 1 : start]
-        if quotes % 2 == 0 and re.search(r"\w", before) and re.match(r"[^\n\w]*\w", text[start : start + 200]):
-            return start
-    return 0
-
-
-def _plain_lines(name: str, text: str) -> Table:
+def plain_lines(name: str, text: str) -> Table:
     return Table.of_records(name, [{"text": line} for line in text.removesuffix("\n").split("\n")])
 
 
@@ -156,7 +96,7 @@ def read_bytes(
             for mark in SEPARATORS
         )
     ):
-        return _plain_lines(name, text)
+        return plain_lines(name, text)
     grid = parse_delimited(text, name, "\t" if suffix in (".tsv", ".tab") else ",")
     return _with_header(grid, name, reading, expected)
 

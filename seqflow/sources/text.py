@@ -17,6 +17,8 @@ from seqflow.errors import InputError
 
 PIECE_CHARACTERS = 2_000_000
 MAX_FILE_CHARACTERS = 50 * 10**9
+MAX_LINE_CHARACTERS = 10_000_000
+MAX_PACKING, ALWAYS_UNPACKED = 200, 200_000_000
 
 ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -45,14 +47,31 @@ class Document(NamedTuple):
     stream: IO[bytes]
     path: PurePath = PurePath()
     """Where it would be if it were unpacked."""
+    room: int = MAX_FILE_CHARACTERS
+    """The most that it may unpack to."""
 
     @property
     def suffix(self) -> str:
         return self.path.suffix.lower()
 
-    def read(self, size: int = -1) -> bytes:
+    def read(self, size: int) -> bytes:
         with _reading(self.name):
-            return self.stream.read(size)
+            content = self.stream.read(min(size, self.room + 1))
+        _require_room(self.name, len(content), self.room)
+        return content
+
+
+def _room(path: Path) -> int:
+    """Real data packs about five to one. A small file that unpacks to gigabytes is refused before it has."""
+    return min(max(MAX_PACKING * path.stat().st_size, ALWAYS_UNPACKED), MAX_FILE_CHARACTERS)
+
+
+def _require_room(name: object, size: int, room: int) -> None:
+    if size > room:
+        raise InputError(
+            f"{name} holds over {room / 1e6:,.0f} MB, which is its limit: {MAX_PACKING} times its packed size, and at "
+            f"most {MAX_FILE_CHARACTERS / 1e9:g} GB.\nUnpack it first, or use a part."
+        )
 
 
 def documents(files: list[Path]) -> Iterator[Document]:
@@ -66,11 +85,17 @@ def documents(files: list[Path]) -> Iterator[Document]:
                         yield Document(f"{name} in {path}", stream, path / name.lstrip("/"))
             else:
                 with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as stream:
-                    yield Document(str(path), stream, path.with_suffix("") if path.suffix.lower() in _OPENERS else path)
+                    yield Document(
+                        str(path),
+                        stream,
+                        path.with_suffix("") if path.suffix.lower() in _OPENERS else path,
+                        _room(path),
+                    )
 
 
 def _zip_members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
     with zipfile.ZipFile(path) as archive:
+        _require_room(path, sum(member.file_size for member in archive.infolist()), _room(path))
         for member in sorted(archive.infolist(), key=lambda info: natural_order(info.filename)):
             if member.flag_bits & 1:
                 raise InputError(f"{path} is locked with a password. Unpack it first.")
@@ -82,7 +107,9 @@ def _zip_members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
 def _tar_members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
     """In the archive's own order, since going back in a compressed one means starting again."""
     with tarfile.open(path) as archive:
+        size = 0
         for member in archive:
+            _require_room(path, size := size + member.size, _room(path))
             if member.isfile() and (stream := archive.extractfile(member)):
                 yield member.name, stream
 
@@ -104,8 +131,7 @@ def pieces(document: Document, encoding: str, size: int = PIECE_CHARACTERS) -> I
                 )
             more = reader.read(size)
             cut = _last_break(text) if more else len(text)
-            if (characters := characters + cut) > MAX_FILE_CHARACTERS:
-                raise InputError(f"{document.name} is over the limit of {MAX_FILE_CHARACTERS:,} characters.")
+            _require_room(document.name, characters := characters + cut, document.room)
             yield text[:cut]
             text = text[cut:] + more
 
@@ -121,6 +147,10 @@ def lines_of(document: Document, encoding: str) -> Iterator[str]:
     unfinished = ""
     for piece in pieces(document, encoding):
         *lines, unfinished = (unfinished + piece).split("\n")
+        if len(unfinished) > MAX_LINE_CHARACTERS:
+            raise InputError(
+                f"{document.name} has a line of over {MAX_LINE_CHARACTERS:,} characters, which is the limit."
+            )
         yield from lines
     if unfinished:
         yield unfinished

@@ -9,7 +9,7 @@ from statistics import fmean
 from seqflow.errors import InputError
 from seqflow.settings import FileReading
 from seqflow.sources.headers import is_number_or_date, name_key
-from seqflow.sources.table_files import document_parts
+from seqflow.sources.table_parts import document_parts
 from seqflow.sources.tables import Table, as_text
 from seqflow.sources.text import Document
 from seqflow.text.segmentation import spans

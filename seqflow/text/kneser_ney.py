@@ -5,8 +5,8 @@ The model is a trie held in sorted arrays. An n-gram's key is `context * vocabul
 """
 
 from collections.abc import Callable
-from functools import partial
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 

@@ -30,6 +30,7 @@ class WordByWord:
             _words([sentence.lower() for sentence in sources]),
             _words(targets),
         )
+        target_ids = _in_usual_case(target_words, target_ids, target_ends)
         source_lengths, target_lengths = (np.diff(ends, prepend=-1) - 1 for ends in (source_ends, target_ends))
         links = source_lengths * target_lengths
         pairs = np.arange(0, len(links), int(links.sum()) // _MOST_LINKS + 1)
@@ -89,3 +90,10 @@ def _words(sentences: list[str]) -> tuple[list[str], np.ndarray, np.ndarray]:
     tokens = segment("".join(f"{sentence}\n" for sentence in sentences), "word", lines=True)
     ids = tokens.indices.to_numpy().astype(np.int64)
     return tokens.dictionary.to_pylist(), ids, np.flatnonzero(ids == pc.index(tokens.dictionary, "\n").as_py())
+
+
+def _in_usual_case(words: list[str], ids: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Each word as it is most often spelt where it does not start a sentence."""
+    inside = np.bincount(np.delete(ids, np.append(0, ends[:-1] + 1)), minlength=len(words))
+    usual = {words[index].lower(): index for index in np.argsort(inside, kind="stable").tolist()}
+    return np.array([usual[word.lower()] for word in words]).take(ids)

@@ -17,7 +17,8 @@ from seqflow.progress import log
 from seqflow.scores import Evaluation
 from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
 from seqflow.sources.headers import name_key
-from seqflow.sources.table_files import TABLE_SUFFIXES, table_parts
+from seqflow.sources.table_files import TABLE_SUFFIXES
+from seqflow.sources.table_parts import table_parts
 from seqflow.sources.tables import Table
 from seqflow.sources.text import documents, read_lines
 from seqflow.text.fingerprints import Fingerprints

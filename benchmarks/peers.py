@@ -1,0 +1,222 @@
+"""seqflow beside its peers, in one run, on the same data and cores. It rewrites its rows of docs/benchmarks.md.
+
+PEERS names a folder with each peer's own environment; docs/benchmarks.md says how to make it.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import inputs
+from common import ANSWERING, mirrored, run, run_parts, seqflow, textbook
+
+HERE = Path(__file__).parent
+PAGE = Path(os.environ.get("BENCHMARKS_PAGE", HERE.parent / "docs" / "benchmarks.md"))
+
+
+def peer(*path):
+    if not (program := Path(os.environ.get("PEERS", "peers"), *path)).exists():
+        sys.exit(f"There is no {program}. See docs/benchmarks.md.")
+    return program
+
+
+def stages(finished, *left_out):
+    seconds = {stage["name"]: stage["seconds"] for stage in finished.output["stages"]}
+    print("     ", seconds, flush=True)
+    return sum(own for name, own in seconds.items() if name not in left_out)
+
+
+def record(work, name, theirs, their_seconds, their_megabytes, ours, finished, seconds):
+    cells = [work, name, theirs, f"{their_seconds:.1f}", f"{their_megabytes:,.0f}", ours, f"{seconds:.1f}"]
+    cells += [f"{finished.seconds:.1f}", f"{finished.peak_megabytes:,.0f}", f"{their_seconds / seconds:.1f}x"]
+    print(row := f"| {' | '.join(cells)} |", flush=True)
+    top, rest = PAGE.read_text(encoding="utf-8").split("<!-- peers -->\n")
+    table, bottom = rest.split("\n\n", 1)
+    rows = {line.split("|")[1]: line for line in [*table.split("\n"), row]}
+    PAGE.write_text(f"{top}<!-- peers -->\n" + "\n".join(rows.values()) + f"\n\n{bottom}", encoding="utf-8")
+
+
+def counting(workspace):
+    corpus = inputs.write_corpus(Path(workspace, "imdb.txt"))
+    ours = seqflow(workspace, "stats", corpus, "--clean", "letters", "--tokens", "word", "--order", 3)
+    theirs = textbook("prepare", corpus)
+    assert ours.output["data"]["distinct"] == [theirs.output[f"distinct_{n}grams"] for n in (1, 2, 3)]
+    seconds = theirs.output["encode_seconds"] + theirs.output["ngram_seconds"]
+    record(
+        "Count 1- to 3-grams, 66 MB",
+        "`textbook.py prepare`",
+        "the same counts",
+        seconds,
+        theirs.peak_megabytes,
+        "the same counts",
+        ours,
+        stages(ours),
+    )
+
+
+def kneser_ney(workspace):
+    """Both get the same tokens. Test lines with a word that training lacks are left out, so <unk> plays no part."""
+    corpus, known = inputs.write_corpus(Path(workspace, "imdb.txt")), set()
+    files = {split: Path(workspace, f"{split}.txt") for split in ("train", "valid", "test")}
+    held_out = []
+    with corpus.open(encoding="utf-8", newline="\n") as lines, files["train"].open("w", encoding="utf-8") as train:
+        for number, line in enumerate(lines):
+            words = re.findall("[a-z]+", line.lower())
+            if number % 50 == 0:
+                held_out.append(words)
+            else:
+                known.update(words)
+                train.write(" ".join(words) + "\n")
+    held_out = [" ".join(words) + "\n" for words in held_out if known.issuperset(words)]
+    for split, lines in (("valid", held_out[::2]), ("test", held_out[1::2])):
+        files[split].write_text("".join(lines), encoding="utf-8")
+    options = [
+        "--tokens",
+        "whitespace",
+        "--lines",
+        "--order",
+        5,
+        "--use",
+        "baseline",
+        "--valid",
+        files["valid"],
+        "--test",
+        files["test"],
+    ]
+    ours, arpa = seqflow(workspace, "train", "lm", files["train"], *options), Path(workspace, "model.arpa")
+    theirs = run(peer("lmplz"), "-o", 5, "-S", "4G", "-T", workspace, "--text", files["train"], "--arpa", arpa)
+    code = (
+        "import kenlm, sys; model, lines = kenlm.Model(sys.argv[1]), open(sys.argv[2]).readlines();"
+        "print(10 ** -(sum(map(model.score, lines)) / sum(len(line.split()) + 1 for line in lines)))"
+    )
+    perplexities = (
+        run(peer("kenlm", "bin", "python"), "-c", code, arpa, files["test"]).output,
+        ours.output["scores"]["model"]["perplexity"],
+    )
+    their_score, our_score = (f"perplexity {value:.2f}" for value in perplexities)
+    seconds = stages(ours, "evaluate", "report", "publish")
+    record(
+        "5-gram Kneser-Ney, same text",
+        "KenLM `lmplz`",
+        their_score,
+        theirs.seconds,
+        theirs.peak_megabytes,
+        our_score,
+        ours,
+        seconds,
+    )
+
+
+def classifying(workspace):
+    """Both go from the raw tables to a test score."""
+    if not shutil.which("fasttext"):
+        sys.exit("This needs fasttext on the PATH.")
+    ours, started = seqflow(workspace, "train", "classifier", "imdb", "--use", "baseline"), time.perf_counter()
+    spaced = str.maketrans({mark: f" {mark} " for mark in ".,!?'\"()/:;"})
+    for split in ("train", "test"):
+        rows = [
+            f"__label__{label} {text.lower().translate(spaced)}\n"
+            for table in inputs.reviews(split)
+            for text, label in zip(table["text"], table["label"], strict=True)
+        ]
+        # The file is sorted by label, and fastText reads it in order.
+        Path(workspace, split).write_text(
+            "".join(rows[index * 7919 % len(rows)] for index in range(len(rows))), encoding="utf-8"
+        )
+    settings = ["-wordNgrams", 2, "-dim", 10, "-lr", 0.5, "-epoch", 5, "-thread", os.cpu_count(), "-verbose", 0]
+    theirs = run(
+        "fasttext", "supervised", "-input", Path(workspace, "train"), "-output", Path(workspace, "model"), *settings
+    )
+    tested = subprocess.check_output(
+        ["fasttext", "test", Path(workspace, "model.bin"), Path(workspace, "test")], text=True
+    )
+    accuracies = float(tested.split()[3]), ours.output["scores"]["model"]["accuracy"]
+    seconds = time.perf_counter() - started
+    print(f"      fastText's training alone: {theirs.seconds:.1f} s")
+    record(
+        "IMDB, `--use baseline`",
+        "fastText, bigrams",
+        f"{accuracies[0]:.1%}",
+        seconds,
+        theirs.peak_megabytes,
+        f"{accuracies[1]:.1%}",
+        ours,
+        stages(ours),
+    )
+
+
+def _forecasting(workspace, title, data, files, steps, options):
+    def shown(scores):
+        return ", ".join(f"{name.replace('_', ' ')} {scores[name]:.3f}" for name in best.output["scores"])
+
+    python, driver = peer("neuralforecast", "bin", "python"), HERE / "drivers" / "neuralforecast_peer.py"
+    found = {kind: run(python, driver, data, kind, count, *map(mirrored, files)) for kind, count in steps.items()}
+    print("     ", {kind: json.dumps(finished.output) for kind, finished in found.items()})
+    kind, best = min(found.items(), key=lambda item: next(iter(item[1].output["scores"].values())))
+    seconds, name = best.output["seconds"], f"neuralforecast {best.output['version']}, {kind}"
+    for words, share in (("half the time", 0.5), ("equal time", 1)):
+        # The other stages get a fixed allowance, and training the rest.
+        minutes = max(share * seconds - 7, 2) / 60
+        ours = seqflow(Path(workspace, words), "train", "forecaster", *options, "--minutes", f"{minutes:.3f}")
+        record(
+            f"{title}, {words}",
+            name,
+            shown(best.output["scores"]),
+            seconds,
+            best.peak_megabytes,
+            shown(ours.output["scores"]["model"]),
+            ours,
+            stages(ours),
+        )
+
+
+def ett(workspace):
+    _forecasting(
+        workspace,
+        "ETTh1",
+        "ett",
+        ["ett/ETTh1.csv"],
+        {"NHITS": 700, "LSTM": 700},
+        ["etth1", "--horizon", 96, "--split", 8640, 2880, 2880],
+    )
+
+
+def m4(workspace):
+    files = [f"m4_hourly/Hourly-{split}.csv" for split in ("train", "test")]
+    _forecasting(workspace, "M4 Hourly", "m4", files, {"NHITS": 1500, "LSTM": 1500}, ["m4-hourly", "--season", 24])
+
+
+def translating(workspace):
+    ours = seqflow(workspace, "train", "translator", "multi30k-en-fr", "--minutes", 1.7)
+    answering = run(sys.executable, ANSWERING, workspace, "multi30k-en-fr", mirrored("multi30k/test_2016_flickr.en.gz"))
+    folder = mirrored("multi30k/train.en.gz").parent
+    theirs = run(peer("joeynmt", "bin", "python"), HERE / "drivers" / "joeynmt_peer.py", folder, workspace, 600)
+    name, bleu = f"Joey NMT {theirs.output['version']}, GRU", ours.output["scores"]["model"]["bleu_lowercase"]
+    record(
+        "Multi30k to French",
+        name,
+        f"BLEU {theirs.output['bleu']:.1f}",
+        600,
+        theirs.peak_megabytes,
+        f"BLEU {bleu:.1f}",
+        ours,
+        stages(ours),
+    )
+    record(
+        "Beam 5, 1,000 sentences",
+        name,
+        "",
+        1000 / theirs.output["rate"],
+        theirs.peak_megabytes,
+        "",
+        answering,
+        1000 / answering.output["rate"],
+    )
+
+
+run_parts(__doc__, counting, kneser_ney, classifying, ett, m4, translating)
