@@ -192,7 +192,8 @@ def steps(workspace):
             run("env", "ONEDNN_MAX_CPU_ISA=AVX2", *driver, arithmetic).output for arithmetic in ("auto", "fp32")
         )
         print(
-            f"      {job}: {json.dumps(found)}; with AVX2 only, auto is {auto['arithmetic']}: {auto['step_ms']} ms against fp32's {plain['step_ms']}",
+            f"      {job}: {json.dumps(found)}; with AVX2 only, auto is {auto['arithmetic']}: "
+            f"{auto['step_ms']} ms against fp32's {plain['step_ms']}",
             flush=True,
         )
 

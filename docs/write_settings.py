@@ -13,8 +13,10 @@ from seqflow.translator.config import Searching
 PAGE = Path(__file__).with_name("settings.md")
 INTRODUCTION = """# Settings
 
-Each is a flag (`--max-tokens`), a key in a job file and an argument in Python (`max_tokens`). Where no default is shown, it
-follows from the data or is unset. [`write_settings.py`](write_settings.py) makes this page from the code.
+Each is a flag (`--max-tokens`), a key in a job file and an argument in Python (`max_tokens`).
+Where no default is shown, it
+follows from the data or is unset.
+[`write_settings.py`](write_settings.py) makes this page from the code.
 """
 
 

@@ -56,7 +56,7 @@ def keep_freed_memory() -> None:
 
     That is up to a third of a training step. Other C libraries are left as they are.
     """
-    # torch also keeps a thousand compiled kernels with their buffers, which for sentences of every length is a gigabyte.
+    # torch also keeps a thousand compiled kernels with their buffers, which for sentences of all lengths is a gigabyte.
     os.environ.setdefault("LRU_CACHE_CAPACITY", "32")
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "512")
     if platform.libc_ver()[0] == "glibc":

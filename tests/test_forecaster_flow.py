@@ -62,7 +62,12 @@ def test_the_textbook_report_has_its_three_pictures():
 
 def test_known_columns_are_settings_that_must_earn_their_place():
     def standing(days, planned, **settings):
-        frame = readings(days + 14).rename("sales").to_frame().assign(offer=(np.arange(days + 14) ** 2 % 11 < 2) * 1)
+        frame = (
+            readings(days + 14)
+            .rename("sales")
+            .to_frame()
+            .assign(offer=(np.random.default_rng(1).random(days + 14) < 0.2) * 1)
+        )
         frame["sales"] += 40 * frame["offer"]
         frame.iloc[days:] = [np.nan, planned]
         return seqflow.train("forecaster", frame, name="offers", use="baseline", **settings)["champion"]

@@ -278,3 +278,14 @@ def test_products_that_hardly_overlap_stay_apart(saved):
         "a",
         "b",
     ]
+
+
+def test_units_under_the_header_bare_serial_dates_and_a_name_in_two_spellings(saved):
+    plain = outline(read(saved(lines(DAYS.date), "a.csv")))
+    assert outline(read(saved(lines(DAYS.date, header="when,value\n(day),(m3)"), "b.csv"))) == plain
+    assert outline(read(saved(lines(range(44_928, 45_228), header="Date,value"), "c.csv"))) == plain
+    rows = [f"{day.date()},{name}" for day in DAYS for name in ("Rye" if day.day == 1 else "rye", "white")]
+    assert [one.name for one in read(saved(lines(rows, header="date,bread,value"), "d.csv")).panel.series] == [
+        "rye",
+        "white",
+    ]

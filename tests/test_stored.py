@@ -17,7 +17,10 @@ EXPECTED = json.loads((STORED / "expected.json").read_text(encoding="utf-8"))
 def test_a_stored_model_gives_the_answers_that_it_gave(name):
     case = EXPECTED[name]
     found = seqflow.predict(STORED / name, case["inputs"], **case["options"])
-    assert found == [pytest.approx(answer, rel=1e-3) for answer in case["answers"]]
+    assert found == [
+        {key: pytest.approx(value, rel=1e-3) if isinstance(value, float) else value for key, value in answer.items()}
+        for answer in case["answers"]
+    ]
 
 
 @pytest.mark.parametrize("change", [{"format": 99}, {"job": "poet"}])

@@ -1,9 +1,8 @@
 """A bidirectional LSTM that reads a text, pools its states into one, and scores the classes."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import NamedTuple, Self, cast
+from dataclasses import dataclass
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -12,7 +11,7 @@ from torch import Tensor, nn
 from seqflow.classifier.calibration import Logits
 from seqflow.classifier.config import Pooling
 from seqflow.nn.batching import length_buckets, padded_length
-from seqflow.nn.checkpoint import load_tensors, save_tensors
+from seqflow.nn.checkpoint import Shaped
 from seqflow.nn.recurrent import Bidirectional
 from seqflow.text.sentences import Encoded, Rows
 from seqflow.text.vocabulary import EOS, PAD, UNK
@@ -98,8 +97,11 @@ class RecurrentClassifier(nn.Module):
         return Reading(self.head(pooled).float(), attention)
 
 
-class Committee(nn.Module):
+class Committee(Shaped):
     """Networks whose logits are averaged. Member m is trained without fold m, counted round the folds."""
+
+    shape: Shape
+    shape_type = Shape
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -135,13 +137,3 @@ class Committee(nn.Module):
     def _batches(self, texts: Encoded) -> Iterator[tuple[Rows, Tensor]]:
         for rows in length_buckets(texts.lengths.clip(max=self.shape.max_length), _PREDICTION_BATCH_TOKENS):
             yield rows, self.shape.batch(texts, rows).to(self.device)
-
-    def save(self, path: Path) -> None:
-        save_tensors(path, self.state_dict(), asdict(self.shape))
-
-    @classmethod
-    def load(cls, path: Path, device: torch.device) -> Self:
-        weights, shape = load_tensors(path)
-        committee = cls(Shape(**shape))
-        committee.load_state_dict(weights)
-        return committee.to(device).eval()

@@ -15,7 +15,7 @@ from seqflow.forecaster.columns import Roles, codes_of, find_roles, joined_times
 from seqflow.forecaster.config import SeriesReading
 from seqflow.forecaster.grid import Grid
 from seqflow.forecaster.inputs import Kinds, kinds_of, read_inputs
-from seqflow.forecaster.panel import Panel, Values
+from seqflow.forecaster.panel import Panel, Values, series_key
 from seqflow.sources.calendars import DAY, Calendar, Whole, infer_calendar, named_calendar
 from seqflow.sources.columnar import Columnar, cells_at
 from seqflow.sources.numbers import Decimal, likely_missing_mark, read_numbers
@@ -72,6 +72,8 @@ class SeriesReader:
         names, owners = self._series(roles)
         if not roles.time:
             steps = np.asarray(pd.Series(owners).groupby(owners).cumcount() + 1)
+        else:
+            owners, names = self._respelt(owners, names, steps)
         values = np.stack([self._values(place) for place in roles.targets], 1)
         if roles.time:
             self._check_edges(roles.time[0], calendar, steps, clock, values)
@@ -177,7 +179,10 @@ class SeriesReader:
         order: Dates = self.usual.dates if times.order == "auto" else times.order
         self.settle(dates=order)
         is_unread = ~times.is_read[times.rows]
-        has_value = np.any([np.asarray(pc.not_equal(self.table.columns[place], "")) for place in roles.targets], 0)
+        # A second line of headings, or one of units, has words where the values would be.
+        has_value = np.any(
+            [np.asarray(pc.match_substring_regex(self.table.columns[place], r"^\PL*\d")) for place in roles.targets], 0
+        )
         is_footer = np.logical_and.accumulate(is_unread[::-1])[::-1] & (
             is_unread[-_FOOTER_ROWS - 1 :].sum() <= _FOOTER_ROWS
         )
@@ -230,6 +235,18 @@ class SeriesReader:
                 where = self.table.quote(place, firsts[cells.index("")])
                 raise InputError(f"{where}, so the row is of no series. Fill it in, or remove the row.")
         return ["/".join(cells) for cells in zip(*parts, strict=True)] or [""], owners
+
+    def _respelt(self, owners: Whole, names: list[str], steps: Whole) -> tuple[Whole, list[str]]:
+        """Rye and rye are one series, unless both have rows for the same time."""
+        merged, keys = pd.factorize(np.array(list(map(series_key, names)), object))
+        if len(keys) == len(names):
+            return owners, names
+        pairs = (pd.DataFrame({"owner": own, "step": steps}).duplicated().sum() for own in (owners, merged[owners]))
+        if len(set(pairs)) > 1:
+            return owners, names
+        usual = {merged[index]: names[index] for index in np.argsort(np.bincount(owners), kind="stable")}
+        self.notes.append(f"Spellings of one series' name were joined under the commonest: {len(names) - len(keys):,}.")
+        return merged[owners], [usual[index] for index in range(len(keys))]
 
     def _values(self, place: int) -> Values:
         usual: Decimal = self.usual.decimal if self.settled.decimal == "auto" else self.settled.decimal

@@ -11,7 +11,7 @@ import torch
 from seqflow.forecaster.baseline import SIMPLE, Ridge
 from seqflow.forecaster.config import ForecastChoice
 from seqflow.forecaster.intervals import fit_widths, half_widths, has_zeros, restlessness
-from seqflow.forecaster.network import Committee, Shape
+from seqflow.forecaster.network import Committee
 from seqflow.forecaster.panel import Values
 from seqflow.forecaster.scores import Backtest
 from seqflow.forecaster.splitting import Origins
@@ -70,9 +70,7 @@ class Members:
         tensors, record = load_tensors(path)
         members = cls(Ridge(tensors.pop("ridge").numpy()) if "ridge" in tensors else None)
         if "shape" in record:
-            members.network = Committee(Shape(**record["shape"]))
-            members.network.load_state_dict(tensors)
-            members.network.to(device).eval()
+            members.network = Committee.restored(tensors, record["shape"], device)
         return members
 
 

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from seqflow.forecaster.panel import Values
 from seqflow.forecaster.windows import Windows
+from seqflow.nn.checkpoint import Shaped
 from seqflow.nn.recurrent import Recurrent
 
 _STEP_WIDTH = 32
@@ -102,8 +103,11 @@ class Network(nn.Module):
         return forecast
 
 
-class Committee(nn.Module):
+class Committee(Shaped):
     """Networks that differ only in chance. Their mean is steadier than any one of them."""
+
+    shape: Shape
+    shape_type = Shape
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -14,6 +15,11 @@ from numpy.typing import NDArray
 from seqflow.sources.calendars import Calendar, Whole
 
 Values = NDArray[np.float64]
+
+
+def series_key(name: str) -> str:
+    """The same for names that differ only as people's typing does."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 class Series(NamedTuple):

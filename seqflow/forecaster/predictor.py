@@ -16,7 +16,7 @@ from seqflow.forecaster.config import Forecasting, SeriesReading
 from seqflow.forecaster.data import Cleaned, Layout, SeriesReader
 from seqflow.forecaster.ensemble import Blend, Members
 from seqflow.forecaster.framing import Frame, Scale, scale_of
-from seqflow.forecaster.panel import Panel, Series
+from seqflow.forecaster.panel import Panel, Series, series_key
 from seqflow.forecaster.prepared import MOST_SCORED, read_series
 from seqflow.forecaster.scores import Backtest
 from seqflow.forecaster.splitting import Origins, rolling_origins
@@ -136,6 +136,10 @@ class Forecaster:
             log.warning(note)
         own, series = {one.name: one for one in self.recent.series}, []
         is_timed = bool(data.layout.reading.time and self.layout.reading.time)
+        spellings, names = {series_key(name): name for name in own}, {one.name for one in data.panel.series}
+        for index, one in enumerate(data.panel.series):
+            if one.name not in own and (usual := spellings.get(series_key(one.name), one.name)) not in names:
+                data.panel.series[index] = one._replace(name=usual)
         is_ledger = is_timed and data.layout.reading.absent == "zero"
         for one in (data.panel.with_unsold(self.recent) if is_ledger else data.panel).series:
             kept, farthest = own.get(one.name), self.frame.horizon + is_ledger * self.frame.reach

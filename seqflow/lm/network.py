@@ -1,14 +1,12 @@
 """The latent-state language model."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Self
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seqflow.nn.checkpoint import load_tensors, save_tensors
+from seqflow.nn.checkpoint import Shaped
 from seqflow.nn.recurrent import Cell, Recurrent
 
 
@@ -22,8 +20,11 @@ class Shape:
     dropout: float
 
 
-class RecurrentLanguageModel(nn.Module):
+class RecurrentLanguageModel(Shaped):
     """Embed, run the recurrent layers, and score each token by its own embedding (Press and Wolf 2017)."""
+
+    shape: Shape
+    shape_type = Shape
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -53,13 +54,3 @@ class RecurrentLanguageModel(nn.Module):
         if candidates is not None:
             weight, bias = functional.embedding(candidates, weight), bias[candidates] + shift
         return functional.linear(self.project(outputs), weight, bias).float()
-
-    def save(self, path: Path) -> None:
-        save_tensors(path, self.state_dict(), asdict(self.shape))
-
-    @classmethod
-    def load(cls, path: Path, device: torch.device) -> Self:
-        weights, shape = load_tensors(path)
-        network = cls(Shape(**shape))
-        network.load_state_dict(weights)
-        return network.to(device).eval()

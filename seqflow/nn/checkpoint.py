@@ -2,13 +2,14 @@
 
 import json
 from collections import defaultdict
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from seqflow.files import atomic
 
@@ -26,6 +27,26 @@ def load_tensors(path: Path) -> tuple[Tensors, dict[str, Any]]:
     with safe_open(path, "pt") as file:
         tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         return tensors, json.loads(file.metadata()["record"])
+
+
+class Shaped(nn.Module):
+    """A network that its `shape`, a dataclass, is enough to build again."""
+
+    shape: Any
+    shape_type: ClassVar[type]
+
+    def save(self, path: Path) -> None:
+        save_tensors(path, self.state_dict(), asdict(self.shape))
+
+    @classmethod
+    def load(cls, path: Path, device: torch.device) -> Self:
+        return cls.restored(*load_tensors(path), device)
+
+    @classmethod
+    def restored(cls, weights: Tensors, shape: dict[str, Any], device: torch.device) -> Self:
+        network = cls(cls.shape_type(**shape))
+        network.load_state_dict(weights)
+        return network.to(device).eval()
 
 
 def flattened(groups: dict[Any, Tensors]) -> Tensors:

@@ -42,7 +42,9 @@ def _bare(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
     cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), marks), None, cells)
     if not pc.any(pc.match_substring_regex(cells, r"[^-\d.,]|.-")).as_py():
         return cells
-    cells = pc.replace_substring(pc.replace_substring_regex(cells, _DECORATION, ""), "−", "-")
+    cells = pc.replace_substring(
+        pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), _DECORATION, ""), "−", "-"
+    )
     cells = pc.replace_substring_regex(cells, r"^\((.+)\)$|^([\d.,]+)-$", r"-\1\2")
     return pc.replace_substring_regex(cells, "^-$", "0")  # how an accounting format writes zero: "$ -"
 

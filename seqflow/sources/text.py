@@ -54,11 +54,14 @@ class Document(NamedTuple):
     def suffix(self) -> str:
         return self.path.suffix.lower()
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = MAX_FILE_CHARACTERS) -> bytes:
+        content = io.BytesIO()
         with _reading(self.name):
-            content = self.stream.read(min(size, self.room + 1))
-        _require_room(self.name, len(content), self.room)
-        return content
+            # A piece at a time, since a stream sets aside all the memory that it is asked for.
+            while piece := self.stream.read(min(size - content.tell(), 1 << 22)):
+                content.write(piece)
+                _require_room(self.name, content.tell(), self.room)
+        return content.getvalue()
 
 
 def _room(path: Path) -> int:

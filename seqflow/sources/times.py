@@ -30,6 +30,8 @@ _RESPELLINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"^(\d\d?)[ -]([A-Za-z]{3,9})[ -](\d\d)\b", lambda m: f"{m[1]} {m[2]} {_year(m[3])}"),
     (r"(?<= )(\d\d?)\.(\d\d)(?:\.(\d\d))?$", lambda m: f"{m[1]:0>2}:{m[2]}:{m[3] or '00'}"),
 ]
+_EXCEL_DAYS_TO_1970 = 25_569
+"""A spreadsheet's date that has lost its format is a count of days, such as 45292."""
 _PLAIN_ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
 
 
@@ -65,7 +67,9 @@ def read_times(cells: pa.ChunkedArray, column: str, order: Dates = "auto", usual
     texts, rows = pd.Series(encoded.dictionary.to_pandas(), dtype=str), encoded.indices.to_numpy()
     is_whole = texts.str.fullmatch(r"-?\d{1,18}(?:\.0+)?").to_numpy(bool)
     if is_whole.sum() > (texts != "").sum() / 2:
-        return _whole_numbers(texts.where(is_whole, "0").str.replace(r"\..*", "", regex=True), is_whole, rows)
+        times = _whole_numbers(texts.where(is_whole, "0").str.replace(r"\..*", "", regex=True), is_whole, rows)
+        is_serial = re.search("(?i)dat[eu]", column) and (np.abs(times.clock[is_whole] - 45_000) < 20_000).all()
+        return Times((times.clock - _EXCEL_DAYS_TO_1970) * DAY, None, is_whole, rows) if is_serial else times
     offsets = None
     if texts.head(100).str.contains(r"\d:\d\d.*" + _OFFSET.replace("(Z", "(?:Z").removeprefix(r"(?<=\d)")).any():
         zones = texts.str.extract(_OFFSET)[0].fillna("Z")

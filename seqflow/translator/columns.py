@@ -52,15 +52,16 @@ def sentence_columns(table: Table, least_variety: float = 0.1) -> list[int]:
     rows, found = table.rows[:: len(table.rows) // 500 + 1], []
     for place in range(table.declared_width):
         cells = [cell for row in rows if (cell := str(row[place] or "").strip())]
-        is_credit = all(re.match("CC[- 0]|https?:", cell) for cell in cells)
         is_number = sum(map(is_number_or_date, cells)) > 0.8 * len(cells)
-        if len(set(cells)) > len(rows) * least_variety and not (is_credit or is_number or _is_id(table, place)):
+        if len(set(cells)) > len(rows) * least_variety and not (is_number or _is_id(table, place)):
             found.append(place)
     return found
 
 
 def _is_id(table: Table, place: int) -> bool:
-    """The heading alone could be Indonesian's code."""
+    """Or a credit. The heading alone could be Indonesian's code."""
+    if all(re.match("CC[- 0]|https?:", str(row[place])) for row in table.rows[:50] if row[place]):
+        return True
     is_spaced = any(" " in str(row[place]).strip() for row in table.rows[:50])
     return name_key(table.names[place]).split()[-1:] == ["id"] and not is_spaced
 

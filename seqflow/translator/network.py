@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from seqflow.nn.attention import AdditiveAttention, Memory
+from seqflow.nn.checkpoint import Shaped
 from seqflow.nn.recurrent import Bidirectional, Recurrent, locked_dropout
 from seqflow.text.vocabulary import PAD
 
@@ -99,10 +100,13 @@ class TextbookDecoder(nn.Module):
         return Decoded(features, torch.stack([hidden.float(), cell])[None], torch.cat(weights) if weights else None)
 
 
-class Network(nn.Module):
+class Network(Shaped):
     """Both sides share one vocabulary. The stacked network also has one vector a token for reading and for writing,
     so copying a name or a number is easy to learn.
     """
+
+    shape: Shape
+    shape_type = Shape
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()

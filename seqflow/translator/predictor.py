@@ -28,7 +28,7 @@ from seqflow.translator.columns import own_name, source_column
 from seqflow.translator.config import PairReading, Searching, Translating
 from seqflow.translator.data import Pairs, read_pairs
 from seqflow.translator.decoding import Decoder
-from seqflow.translator.network import Network, Shape
+from seqflow.translator.network import Network
 from seqflow.translator.scores import Scorer
 from seqflow.translator.tokens import tidy
 
@@ -129,7 +129,6 @@ class Translator:
             model.baseline = WordByWord.load(folder / "baseline.json")
         if model.uses == "network" or (folder / "network.safetensors").exists():
             weights, record = load_tensors(folder / "network.safetensors")
-            network = Network(Shape(**record.pop("shape")))
-            network.load_state_dict(weights)
-            model.network = Decoder(Tokenizer.load(folder), network.to(device).eval(), **record)
+            network = Network.restored(weights, record.pop("shape"), device)
+            model.network = Decoder(Tokenizer.load(folder), network, **record)
         return model

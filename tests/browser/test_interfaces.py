@@ -79,6 +79,7 @@ def test_two_earlier_runs_compare_in_mlflow(page, servers):
     assert post(f"{prefect}/api/flow_runs/count", flow_runs={"name": {"any_": ["bakery"]}}) == 2
     page.goto(f"{mlflow}/#/experiments/1/runs")
     expect(page.get_by_text("bakery.csv (train)")).to_have_count(2)
+    page.get_by_role("button", name="Close").last.dispatch_event("click")  # MLflow's assistant
     page.locator(".ag-header-select-all:visible input").first.check()
     page.get_by_role("button", name="Compare", exact=True).click()
     expect(page.get_by_text("Comparing 2 Runs")).to_be_visible()
@@ -92,7 +93,7 @@ def test_two_earlier_runs_compare_in_mlflow(page, servers):
             trust_env=False,
         )
         assert len(curve.json()["metrics"]) > 3
-    page.get_by_text("Run details").evaluate("heading => heading.scrollIntoView()")
+    page.get_by_role("button", name="Metrics", exact=True).evaluate("heading => heading.scrollIntoView()")
     photograph(page, "mlflow")
-    page.get_by_text("report.html").first.click()
+    page.get_by_text("report.html").first.dispatch_event("click")  # a panel of tips may lie over it
     expect(page.frame_locator("iframe").first.get_by_text("Beside every baseline")).to_be_attached()

@@ -59,7 +59,7 @@ def test_killed_at_twenty_random_moments(live, prose, saved):
 @pytest.mark.parametrize("how", ["ctrl-c", "cancel", "kill"])
 def test_the_same_command_ends_with_the_weights_of_a_run_never_interrupted(live, prose, saved, tmp_path_factory, how):
     workspace, api = live
-    settings = {"epochs": 60, "width": 32, "tokens": "word", "seed": len(how), "name": how}
+    settings = {"epochs": 60, "width": 32, "tokens": "word", "seed": sum(map(ord, how)), "name": how}
     path = saved(prose(1500))
     command = ["seqflow", "train", "lm", path, "--workspace", workspace.root, "--json"]
     command += [word for name, value in settings.items() for word in (f"--{name}", value)]
