@@ -2,17 +2,15 @@
 
 from dataclasses import replace
 
-from prefect import flow
-
 from seqflow.configs import flow_module
 from seqflow.flows.training import train_and_publish
 from seqflow.job_files import read_sweep
 from seqflow.tasks.search import search
 from seqflow.tasks.stage import Facts
-from seqflow.tasks.tracking import tracked
+from seqflow.tasks.tracking import job_flow, tracked
 
 
-@flow(name="sweep", persist_result=False)
+@job_flow("sweep", run_name=None)
 def sweep(
     job_file: str,
     workspace: str | None = None,

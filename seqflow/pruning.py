@@ -42,7 +42,7 @@ def _needed(registry: Registry) -> set[str]:
     client, runs = registry.client, set()
     for name in registry.names():
         if champion := registry.champion(name):
-            runs.add(champion.run_id)
+            runs.add(champion.tags.get("run_id", champion.run_id))
     experiments = [experiment.experiment_id for experiment in client.search_experiments()]
     for experiment in experiments:
         finished = client.search_runs([experiment], "tags.job LIKE '%' AND status = 'FINISHED'", max_results=1)

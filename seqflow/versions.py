@@ -43,7 +43,7 @@ def _described(registry: Registry, version: ModelVersion, champion: ModelVersion
         "created": datetime.fromtimestamp(version.creation_timestamp / 1000).astimezone().isoformat(timespec="seconds"),
         "metric": record["settings"].get("metric"),
         "promotion": version.tags.get("promotion", ""),
-        "run_id": version.run_id,
+        "run_id": version.tags.get("run_id", version.run_id),
         **record,
     }
 

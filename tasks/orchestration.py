@@ -12,7 +12,7 @@ from typing import Any, ClassVar, TypeVar
 import httpx
 from filelock import FileLock
 
-from seqflow.errors import InputError
+from seqflow.errors import Cancelled, InputError
 from seqflow.files import atomic, write_json
 from seqflow.ports import LOOPBACK
 from seqflow.settings import without_secrets
@@ -163,6 +163,7 @@ def _require_answer(url: str) -> None:
 def _quiet_console() -> Iterator[None]:
     """Prefect's log still reaches its UI. On the console, seqflow speaks for itself."""
     import prefect.flows  # noqa: F401  (sets its handlers up)
+    from prefect.exceptions import CancelledRun
     from prefect.logging.handlers import PrefectConsoleHandler
 
     loggers = (logging.getLogger(), logging.getLogger("prefect"))
@@ -171,6 +172,8 @@ def _quiet_console() -> Iterator[None]:
         handler.setLevel(logging.CRITICAL)
     try:
         yield
+    except CancelledRun:
+        raise Cancelled from None
     finally:
         for handler, level in levels.items():
             handler.setLevel(level)

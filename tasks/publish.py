@@ -96,14 +96,14 @@ def _register(
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
     outcome = f"{'Promoted' if decision.promote else 'Not promoted'}: {decision.reason}."
-    source = f"models:/{evaluated.model_id}"
-    if not is_url(registry.uri):  # an SQL store would look that up in MLflow's global default store
-        source = registry.client.get_logged_model(str(evaluated.model_id)).artifact_location
+    logged, run_id = registry.client.get_logged_model(str(evaluated.model_id)), current_run().id
     return registry.client.create_model_version(
         name,
-        source,
-        current_run().id,
-        tags | {"promotion": outcome},
+        # Given models:/ID instead, an SQL store would look it up in MLflow's global default store.
+        f"models:/{logged.model_id}" if is_url(registry.uri) else logged.artifact_location,
+        # A server takes only the run that logged the model, which is a stage's.
+        logged.source_run_id if is_url(registry.uri) else run_id,
+        tags | {"promotion": outcome, "run_id": run_id},
         description=f"{evaluated.facts['verdict']} {outcome}",
         model_id=evaluated.model_id,
     )

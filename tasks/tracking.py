@@ -1,5 +1,6 @@
 """MLflow's record of a flow run: one parent run, and a child run for each stage."""
 
+import functools
 import json
 import tempfile
 import time
@@ -8,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 from uuid import UUID
 
 from filelock import FileLock
@@ -135,8 +136,20 @@ def current_run() -> Run:
     return _current.get()
 
 
-def job_flow(name: str) -> Callable[[Callable[Arguments, Result]], Flow[Arguments, Result]]:
-    return flow(name=name, flow_run_name="{config.title}", persist_result=False)
+def job_flow(
+    name: str, run_name: str | None = "{config.title}"
+) -> Callable[[Callable[Arguments, Result]], Flow[Arguments, Result]]:
+    def as_flow(function: Callable[Arguments, Result]) -> Flow[Arguments, Result]:
+        @functools.wraps(function)
+        def cancellable(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            try:
+                return function(*args, **kwargs)
+            except errors.Cancelled:  # Prefect would take it for a crash
+                return cast(Result, Cancelled())
+
+        return flow(name=name, flow_run_name=run_name, persist_result=False)(cancellable)
+
+    return as_flow
 
 
 @contextmanager
@@ -160,10 +173,6 @@ def tracked(config: FlowConfig, workspace: str | None, kind: str = "") -> Iterat
             try:
                 with reporting_progress(), connected(config.cluster):
                     yield run
-            except errors.Cancelled:
-                with get_client(sync_client=True) as client:
-                    client.set_flow_run_state(UUID(flow_run.id), Cancelled(), force=True)
-                raise
             finally:
                 _current.reset(token)
 

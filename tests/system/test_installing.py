@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 from importlib.metadata import distribution
 from pathlib import Path
@@ -61,7 +62,7 @@ def test_an_installed_seqflow_trains_and_its_exports_need_only_their_requirement
             run("git", *words, cwd=source)
     else:
         run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source)
-    own = [need for need in distribution("seqflow").requires if "extra ==" not in need]
+    own = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
     programs = environment(tmp_path / "installed", [*own, "pip", "setuptools"])
     package = f"git+{source.as_uri()}" if origin == "git" else next(tmp_path.glob("*.whl"))
     run(programs / "python", "-m", "pip", "install", "-q", "--no-index", "--no-build-isolation", package)
