@@ -128,7 +128,7 @@ def classifying(workspace):
         Path(workspace, split).write_text(
             "".join(rows[index * 7919 % len(rows)] for index in range(len(rows))), encoding="utf-8"
         )
-    settings = ["-wordNgrams", 2, "-dim", 10, "-lr", 0.5, "-epoch", 5, "-thread", os.cpu_count(), "-verbose", 0]
+    settings = ["-wordNgrams", 2, "-dim", 10, "-lr", 0.5, "-epoch", 7, "-thread", os.cpu_count(), "-verbose", 0]
     theirs = run(
         "fasttext", "supervised", "-input", Path(workspace, "train"), "-output", Path(workspace, "model"), *settings
     )

@@ -10,9 +10,9 @@ from safetensors import SafetensorError
 
 from seqflow import __version__
 from seqflow.contract import Job, Model
-from seqflow.devices import keep_freed_memory
 from seqflow.errors import InputError
 from seqflow.files import read_json, write_json
+from seqflow.memory import keep_freed_memory
 
 
 class _Jobs(Mapping[str, Job]):

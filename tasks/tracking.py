@@ -20,6 +20,7 @@ from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
 from seqflow import __version__, errors
+from seqflow.memory import keep_freed_memory
 from seqflow.ports import LOOPBACK
 from seqflow.registry import Registry
 from seqflow.settings import FlowConfig, is_url, without_secrets
@@ -156,6 +157,7 @@ def job_flow(
 def tracked(config: FlowConfig, workspace: str | None, kind: str = "") -> Iterator[Run]:
     """Open the parent run, under which the tasks called inside this record themselves."""
     place, title = Workspace.at(workspace), f"{config.title} {kind}".strip()
+    keep_freed_memory()
     with _alive(place):
         registry = Registry(place)
         close_dead_runs(place, registry)

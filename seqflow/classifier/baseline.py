@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -37,7 +38,8 @@ def ngram_keys(texts: Encoded) -> NDArray[np.int64]:
     """At each position, the token, and the pair that it ends. A text's first pair starts with the end mark."""
     keys = np.empty((len(texts.ids), 2), np.int64)
     keys[:, 0] = texts.ids
-    keys[:, 1] = np.append(EOS, texts.ids[:-1]).astype(np.int64) << 32 | texts.ids
+    np.left_shift(np.append(np.int32(EOS), texts.ids[:-1]), 32, out=keys[:, 1], dtype=np.int64)
+    keys[:, 1] |= texts.ids
     return keys
 
 
@@ -62,14 +64,21 @@ class NgramClassifier:
     bias: Weights
 
     def features(self, texts: Encoded) -> NDArray[np.int32]:
-        found = pc.index_in(ngram_keys(texts).ravel(), pa.array(self.keys)).fill_null(len(self.keys))
-        return np.array(found).reshape(-1, 2)
+        wanted = ngram_keys(texts)
+        if wanted.size > len(self.keys) / 2:  # only then is a hash table worth building
+            return np.array(pc.index_in(wanted.ravel(), pa.array(self.keys)).fill_null(len(self.keys))).reshape(-1, 2)
+        found = self._order.take(self.keys.searchsorted(wanted, sorter=self._order), mode="clip")
+        return np.where(self.keys[found] == wanted, found, len(self.keys)).astype(np.int32)
+
+    @cached_property
+    def _order(self) -> Rows:
+        return self.keys.argsort()
 
     def logits(self, texts: Encoded) -> Logits:
         return np.asarray(_presence(texts, self.features(texts), len(self.keys)) @ self.weights + self.bias, np.float64)
 
     def save(self, path: Path) -> None:
-        save_tensors(path, {name: torch.from_numpy(array) for name, array in vars(self).items()}, {})
+        save_tensors(path, {name: torch.from_numpy(array) for name, array in asdict(self).items()}, {})
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from seqflow.devices import keep_freed_memory
 from seqflow.errors import InputError
+from seqflow.memory import keep_freed_memory
 from seqflow.nn.checkpoint import (
     Tensors,
     flattened,

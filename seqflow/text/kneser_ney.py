@@ -21,7 +21,7 @@ from seqflow.text.vocabulary import BOS, EOS, PAD, Ids
 
 Rows = NDArray[np.intp]
 UNSEEN = -1
-_SLICE_ROWS = 400_000
+_SLICE_ROWS = 1_000_000
 FIXED_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)
 
 
@@ -37,7 +37,7 @@ class Level(NamedTuple):
 
 def discounts(counts: NDArray[np.int64]) -> NDArray[np.float64]:
     """What to take from a count of 0, 1, 2 and more, from how many n-grams have each count."""
-    having = np.bincount(counts.clip(max=5), minlength=6)
+    having = np.array([0, *(np.count_nonzero(counts == k) for k in range(1, 5))])
     if having[1:5].all():
         scale = having[1] / (having[1] + 2 * having[2])
         estimates = np.array([0, *(k - (k + 1) * scale * having[k + 1] / having[k] for k in (1, 2, 3))])
@@ -170,7 +170,7 @@ def _adjusted_counts(tables: Path, size: int, order: int) -> tuple[list[Keys], l
 
 
 def _in_slices(work: Callable[..., NDArray[Any]], kind: type, *columns: NDArray[Any]) -> NDArray[Any]:
-    """`work` on a few rows at a time, which fit the processor's cache, and on several threads."""
+    """`work` on a few rows at a time, on several threads."""
     result: NDArray[Any] = np.empty(len(columns[0]), kind)
 
     def fill(rows: slice) -> None:
@@ -193,7 +193,10 @@ def _context_rows(keys: list[Keys], size: int, first: Ids, *others: Ids) -> Rows
 def _suffix_rows(keys: Keys, lower_suffixes: Rows, size: int, context: Rows, last: Ids) -> Rows:
     """Binary searches in random order miss the cache at every step, so they are made in sorted order."""
     wanted = lower_suffixes.take(context) * size + last
-    order, rows = wanted.argsort(), np.empty(len(wanted), np.intp)
+    # Nearly sorted is enough, and a plain sort of leading bits and place is twice as fast as an argsort.
+    bits, rows = len(wanted).bit_length(), np.empty(len(wanted), np.intp)
+    spare = max(int(keys[-1]).bit_length() + bits - 63, 0)
+    order = np.sort(wanted >> spare << bits | np.arange(len(wanted))) & ((1 << bits) - 1)
     rows[order] = keys.searchsorted(wanted.take(order))
     return rows
 

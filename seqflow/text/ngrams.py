@@ -70,7 +70,7 @@ def count_ngrams(
         append(writers[0], seen.astype(np.int32), unigrams[seen])
         if order > 1:
             bits = vocabulary_size.bit_length()
-            shards = _shards(_mapped(path), bits, shard_tokens or min(max(int(unigrams.sum()) // 16, 10**6), 8 * 10**6))
+            shards = _shards(_mapped(path), bits, shard_tokens or min(max(int(unigrams.sum()) // 8, 10**6), 8 * 10**6))
             for tables in map_pieces(partial(_count_shard, path, bits, order, lines), shards):
                 for writer, table in zip(writers[1:], tables, strict=True):
                     append(writer, *table.columns, table.counts)
@@ -144,5 +144,7 @@ def _sorted_windows(stream: Ids, positions: NDArray[np.intp], bits: int, order: 
 
 
 def read_ngrams(folder: Path, order: int) -> Ngrams:
-    *columns, counts = (column.to_numpy() for column in pq.ParquetFile(table_path(folder, order)).read().columns)
+    *columns, counts = map_pieces(
+        pa.ChunkedArray.to_numpy, pq.ParquetFile(table_path(folder, order), memory_map=True).read().columns
+    )
     return Ngrams(columns, counts)

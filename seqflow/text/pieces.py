@@ -55,9 +55,9 @@ def map_pieces(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iter
 
 
 def table_writer(path: Path, columns: dict[str, pa.DataType]) -> pq.ParquetWriter:
-    """Tuned for speed: dictionaries and statistics cost more time here than they save space."""
+    """Tuned for speed: compression, dictionaries and statistics cost more time here than they save space."""
     schema = pa.schema([pa.field(name, kind, nullable=False) for name, kind in columns.items()])
-    return pq.ParquetWriter(path, schema, compression="lz4", use_dictionary=False, write_statistics=False)
+    return pq.ParquetWriter(path, schema, compression="none", use_dictionary=False, write_statistics=False)
 
 
 def append(writer: pq.ParquetWriter, *columns: object) -> None:

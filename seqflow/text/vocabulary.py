@@ -67,7 +67,12 @@ class Vocabulary:
 
     def ids_of(self, tokens: pa.DictionaryArray, lines: bool) -> Ids:
         """With `lines`, a line end becomes the end mark."""
-        ids = self.lookup(tokens.dictionary)
+        if len(tokens.dictionary) < len(self):  # the hash table is built anew each time, so of the smaller side
+            places = pc.index_in(self._spellings, tokens.dictionary).fill_null(-1).to_numpy()
+            ids = np.full(len(tokens.dictionary), UNK, np.int32)
+            ids[places[places >= 0]] = np.flatnonzero(places >= 0) + len(MARKS)
+        else:
+            ids = self.lookup(tokens.dictionary)
         if lines:
             ids[pc.equal(tokens.dictionary, "\n").to_numpy(zero_copy_only=False)] = EOS
         return np.asarray(ids.take(tokens.indices.to_numpy()))

@@ -1,0 +1,19 @@
+"""Settings of the allocator and of torch's caches."""
+
+import ctypes
+import os
+import platform
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each large freed tensor back to the system, and then pays page faults for the next one.
+
+    That is up to a third of a training step. Other C libraries are left as they are.
+    """
+    # torch also keeps a thousand compiled kernels with their buffers, which for sentences of all lengths is a gigabyte.
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "32")
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "512")
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)
