@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import sys
 
 
 def keep_freed_memory() -> None:
@@ -17,3 +18,11 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)
         ctypes.CDLL(None).mallopt(trim_threshold, 256 * 2**20)
+
+
+def release_freed_memory() -> None:
+    """Between stages, since what one has freed seldom has the sizes that the next one wants."""
+    if pyarrow := sys.modules.get("pyarrow"):
+        pyarrow.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

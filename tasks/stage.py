@@ -21,6 +21,7 @@ from prefect.states import Completed
 from prefect.utilities.engine import link_state_to_task_run_result
 
 from seqflow.files import atomic, folder_digest, read_json, value_digest, write_json
+from seqflow.memory import release_freed_memory
 from seqflow.progress import log
 from seqflow.settings import Settings
 from seqflow.tasks.source import source_digest
@@ -156,6 +157,7 @@ def build(workspace: Workspace, work: Callable[..., Facts], /, **arguments: Any)
                 facts = work(Draft(draft, workspace.checkpoints / f"{folder.name}.safetensors"), **arguments)
                 write_json(draft / FACTS_FILE, facts)
                 write_json(draft / _LISTING_FILE, _listing(draft))
+            release_freed_memory()
         for used in workspace.checkpoints.glob(f"{folder.name}.*"):
             used.unlink()
     output = Output(name, folder, key)

@@ -178,7 +178,7 @@ class Forecaster:
     def evaluate(self, data: Backtest) -> Evaluation:
         found = (self.tested or self.members).forecasts(data.history, data.origins, self.frame.horizon)
         members = ["baseline", "model", *found.by_member]
-        return data.evaluation({member: self.chosen.bounded(found, member) for member in members})
+        return data.evaluation(members, lambda member: self.chosen.bounded(found, member))
 
     def unseen(self, data: Backtest) -> Backtest:
         return data

@@ -1,5 +1,6 @@
 """Scores of forecasts from rolling origins."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -56,13 +57,14 @@ class Backtest:
         variance = self.history.deviation[series] ** 2
         return np.asarray(1 / np.maximum(squares / np.maximum(4 * variance * counts, 1e-200), 1))[:, None]
 
-    def evaluation(self, answers: dict[str, tuple[Values, Values, Values]]) -> Evaluation:
-        """answers: each member's forecasts, and their lower and upper bounds."""
+    def evaluation(self, members: list[str], answer: Callable[[str], tuple[Values, Values, Values]]) -> Evaluation:
+        """`answer` gives a member's forecasts, and their lower and upper bounds. Only the model's bounds are kept."""
         is_observed = np.isfinite(self.actual)
         blocks = np.unique(self._blocks()[is_observed], return_inverse=True)[1]
-        totals = {}
-        for member, (forecast, lower, upper) in answers.items():
-            sums = []
+        totals, answers = {}, {}
+        for member in members:
+            (forecast, lower, upper), sums = answer(member), []
+            answers[member] = [forecast, lower, upper] if member == "model" else [forecast]
             for metric in METRICS:
                 if metric == "coverage":
                     terms = ((lower <= self.actual) & (self.actual <= upper))[is_observed].astype(float)

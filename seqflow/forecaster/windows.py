@@ -90,7 +90,9 @@ class History:
         self.panel, self.frame, self.lengths, self.starts = panel, frame, panel.lengths, panel.starts
         self.offsets = self.lengths.cumsum() - self.lengths
         self.observed = np.concatenate([one.values for one in panel.series])
-        self.filled = np.concatenate([_filled(one.values, frame.short_season) for one in panel.series])
+        self.filled = self.observed
+        if np.isnan(self.observed).any():
+            self.filled = np.concatenate([_filled(one.values, frame.short_season) for one in panel.series])
         self.first_negative = np.array([np.append(one.values < 0, True).argmax() for one in panel.series])
         self.mean, self.deviation, self.naive_error = np.array([scale[:3] for scale in scales]).T
         known = [_known(one, scale, frame.flags) for one, scale in zip(panel.series, scales, strict=True)]

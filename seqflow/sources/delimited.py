@@ -91,7 +91,9 @@ def _share_that_agree(sample: str, separator: str) -> float:
 
 
 def _parse(text: str, separator: str, name: str, strict: bool) -> Grid:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+    # Not through StringIO, which would copy the text at four bytes a character.
+    source = (line[0] for line in re.finditer(r"[^\n]+\n?|\n", text))
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=strict)
     rows, lines = [], [1]
     try:
         for row in reader:
