@@ -19,7 +19,7 @@ _MOST_DRAWN = 3000
 
 def findings(model: Forecaster, data: Prepared, on_test: Evaluation) -> dict[str, Any]:
     assert model.lineage
-    test, frame = data.backtest("test"), data.frame
+    test, frame = on_test.answers["backtest"], data.frame
     metric = test.defined(model.lineage.recipe["metric"])
     members = [name for name in on_test.totals if name != "baseline"]
     shown = _shown_series(test)

@@ -102,7 +102,7 @@ class ForecasterJob:
         return Prepared.load(examples).backtest(split)
 
     def showcase(self, model: Forecaster, examples: Path, on_test: Evaluation) -> dict[str, Any]:
-        return findings(model, Prepared.load(examples), on_test)
+        return findings(model, on_test.answers["backtest"].source, on_test)
 
     def published(self, model: Forecaster) -> Forecaster:
         return replace(model, tested=None)

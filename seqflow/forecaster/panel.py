@@ -100,7 +100,8 @@ class Panel:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        table = pq.ParquetFile(path).read()
+        table = pq.ParquetFile(path).read(use_threads=False)
+        pa.default_memory_pool().release_unused()
         inputs, series = int(table.schema.metadata[b"inputs"]), []
         for name, start, cells, known in zip(*table.columns, strict=True):
             values, flat = cells.values.to_numpy(), known.values.to_numpy()

@@ -109,7 +109,7 @@ class Prepared:
         first, end = self.cuts[:2] if split == "valid" else self.cuts[1:3]
         horizon, is_trained = self.frame.horizon, self.training_ends > 0
         origins = rolling_origins(first, end * is_trained, horizon, max(most // horizon, 1), self.frame.season)
-        return Backtest(self.history, origins)
+        return Backtest(self.history, origins, self)
 
     @property
     def tests_on_a_file(self) -> bool:

@@ -21,6 +21,8 @@ _ENOUGH_BLOCKS, _MANY_SERIES = 5, 20
 class Backtest:
     history: History
     origins: Origins
+    source: Any = None
+    """The prepared data that it is of, so that the report need not load a second copy."""
 
     def __len__(self) -> int:
         return len(self.origins.series)
@@ -61,7 +63,7 @@ class Backtest:
         """`answer` gives a member's forecasts, and their lower and upper bounds. Only the model's bounds are kept."""
         is_observed = np.isfinite(self.actual)
         blocks = np.unique(self._blocks()[is_observed], return_inverse=True)[1]
-        totals, answers = {}, {}
+        totals, answers = {}, dict[str, Any]()
         for member in members:
             (forecast, lower, upper), sums = answer(member), []
             answers[member] = [forecast, lower, upper] if member == "model" else [forecast]
@@ -75,7 +77,7 @@ class Backtest:
                 sums.append(np.bincount(blocks, terms[is_observed]))
             totals[member] = np.stack(sums, 1, dtype=np.float64)
         size = {"series": len(np.unique(self.origins.series)), "forecasts": len(self)}
-        return Evaluation(totals, _metrics, size, answers=answers)
+        return Evaluation(totals, _metrics, size, answers=answers | {"backtest": self})
 
     def _blocks(self) -> Whole:
         """Errors at nearby times are alike, in one series or in many, so a block is a stretch of time in all.
