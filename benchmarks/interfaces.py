@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import signal
 import statistics
 import subprocess
@@ -81,10 +82,14 @@ def starting(workspace):
     state("a cached train while the UI runs", f"{cached:.1f} s", "4 s", cached < 4)
 
 
+def sentences_to_ask():
+    return pd.read_csv(mirrored("tatoeba_fra/fra.txt"), sep="\t", header=None, quoting=3)[0][80_000::40].tolist()
+
+
 def answering(workspace):
     import mlflow.pyfunc
 
-    sentences = pd.read_csv(mirrored("tatoeba_fra/fra.txt"), sep="\t", header=None, quoting=3)[0][80_000::40].tolist()
+    sentences = sentences_to_ask()
     series = pd.read_csv(inputs.write_series(Path(workspace, "series.csv")))
     asked = {
         "sst5": sentences[:2000],
@@ -101,7 +106,7 @@ def answering(workspace):
             mlflow.pyfunc.load_model(str(api.export(name, Path(workspace, name), workspace=workspace))),
         )
         with (
-            serving(workspace, "serve", name, "--port", "0") as (url, server),
+            serving(workspace, "serve", name, "--port", "0") as (url, _),
             httpx.Client(trust_env=False, timeout=600) as client,
         ):
             for data in (asked[name][: 700 if name == "m4-hourly" else 1], asked[name]):
@@ -138,8 +143,6 @@ def answering(workspace):
                     + " |",
                     flush=True,
                 )
-            if words[0] == "classifier":
-                _load(url, server, sentences)
         if words[0] == "lm":
             costs = [
                 1000
@@ -155,19 +158,23 @@ def answering(workspace):
             )
 
 
+def load(workspace):
+    seqflow(workspace, "train", *JOBS["sst5"])
+    with serving(workspace, "serve", "sst5", "--port", "0") as (url, server):
+        _load(url, server, sentences_to_ask())
+
+
 def _load(url, server, sentences):
     def ask(seconds):
         with httpx.Client(trust_env=False) as client:
             end, statuses = time.monotonic() + seconds, []
             while time.monotonic() < end:
-                statuses.append(
-                    client.post(url, json={"inputs": [sentences[len(statuses) % len(sentences)]]}).status_code
-                )
+                statuses.append(client.post(url, json={"inputs": [random.choice(sentences)]}).status_code)
         return statuses
 
     memory = []
     with ThreadPoolExecutor(8) as clients:
-        for seconds in (5, 60):
+        for seconds in (30, 60):  # first long enough to have met every length, each of which compiles a kernel
             statuses = [status for own in clients.map(ask, [seconds] * 8) for status in own]
             memory.append(psutil.Process(server.pid).memory_info().rss / 2**20)
     errors = sum(status != 200 for status in statuses)
@@ -198,4 +205,4 @@ def steps(workspace):
         )
 
 
-run_parts(__doc__, starting, answering, steps)
+run_parts(__doc__, starting, answering, load, steps)

@@ -1,5 +1,6 @@
 """Answering over HTTP, through MLflow's scoring server."""
 
+import gc
 import json
 import threading
 import time
@@ -115,6 +116,9 @@ def serve(find: Callable[[], Path], host: str, port: int | None, device: str) ->
     app: Any = Limited(scoring_server.init(model))  # type: ignore[arg-type]
     if host == LOOPBACK:  # or any web page could reach it under a name of its own
         app = TrustedHostMiddleware(app, [LOOPBACK, "localhost"])
+    # The command collects garbage seldom, to start sooner. A server must not let it pile up.
+    gc.freeze()
+    gc.set_threshold(2000)
     threading.Thread(target=model.follow, daemon=True).start()
     print(f"Answering at http://{host}:{listener.getsockname()[1]}/invocations", flush=True)
     uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)).run([listener])
