@@ -79,7 +79,7 @@ def _run(work: Any, calls: list[Any]) -> Iterator[Outcome | None]:
 def _record(number: int, settings: Facts, outcome: Outcome, metric: str) -> Facts:
     with current_run().child(f"trial {number}") as run:
         score = {} if outcome.error else {f"validation_{metric}": abs(outcome.cost)}
-        tags = {"error": outcome.error} if outcome.error else {"folder": outcome.folders[0]}
+        tags = {"error": outcome.error} if outcome.error else {"folder": outcome.folder}
         run.log(settings, (outcome.training or {}) | score, tags)
     changes = ", ".join(f"{name} {value}" for name, value in settings.items()) or "the job as it stands"
     log.info(f"trial {number}: {'failed' if outcome.error else f'{abs(outcome.cost):.5g} {metric}'}, with {changes}")

@@ -23,7 +23,7 @@ _torch_lock = threading.Lock()
 @dataclass
 class Outcome:
     cost: float = math.inf
-    folders: tuple[Path, ...] = ()
+    folder: Path | None = None
     training: Facts | None = None
     error: str | None = None
 
@@ -46,7 +46,7 @@ def trial(
             return Outcome(error=str(error))
         given = {"examples": examples, "baseline": baseline, "network": network, "choice": config.choice}
         validated, _ = build(workspace, validate, job=config.job, device=arguments["device"], **given)
-    return Outcome(validated.facts["cost"], (network.folder, validated.folder), network.facts)
+    return Outcome(validated.facts["cost"], network.folder, network.facts)
 
 
 def validate(

@@ -172,6 +172,5 @@ class _Regression:
         steps = round(5 + 3 * math.log2(self.truth.shape[1]))  # more only fit the training rows better
         torch.optim.LBFGS([scaled], max_iter=steps, history_size=5, line_search_fn="strong_wolfe").step(loss)
         self.solution = scaled * units
-        return self._spread(self.solution[:-1] * self.scales).numpy(), self._spread(self.solution[-1:])[
-            0
-        ].numpy().copy()
+        weights, [bias] = self._spread(self.solution[:-1] * self.scales), self._spread(self.solution[-1:])
+        return weights.numpy(), bias.numpy().copy()

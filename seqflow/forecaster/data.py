@@ -147,10 +147,7 @@ class SeriesReader:
         for place in range(head.declared_width, len(self.table.columns)):
             spilt = np.asarray(pc.match_substring_regex(self.table.columns[place], r"^[\d.]+$"))
             for row in np.flatnonzero(spilt)[:1]:
-                raise InputError(
-                    f"{head.source}, {self.table.place(row)}, has more cells than the table has columns "
-                    f"({head.declared_width}).\nPut quotes around a number that holds {head.separator!r}."
-                )
+                raise head.overflow(self.table.place(row), "number")
 
     def _steps(self, roles: Roles) -> tuple[Calendar, Whole, Whole]:
         """The calendar, each row's number on it, and if rows are gathered, each row's own time."""

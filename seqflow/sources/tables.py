@@ -77,6 +77,13 @@ class Table:
             )
         return place
 
+    def overflow(self, place: str, content: str) -> InputError:
+        """For a row in which a text or a number holds an unquoted separator."""
+        return InputError(
+            f"{self.source}, {place}, has more cells than the table has columns ({self.declared_width}).\n"
+            f"Put quotes around a {content} that holds {self.separator!r}."
+        )
+
     def listing(self) -> str:
         shown = ", ".join(f'"{title[:40]}"' for title in self.titles[:20])
         return f"Its columns are {shown}{' and more' * (len(self.names) > 20)}."

@@ -114,10 +114,7 @@ def texts_in(table: Table, places: list[int]) -> tuple[list[str], int]:
     else:
         for row in spills:
             if any(as_text(cell).strip() for cell in table.rows[row][table.declared_width :]):
-                raise InputError(
-                    f"{table.source}, {table.places[row]}, has more cells than the table has columns "
-                    f"({table.declared_width}).\nPut quotes around a text that holds {table.separator!r}."
-                )
+                raise table.overflow(table.places[row], "text")
         spills = {}
     return ["\n".join(filter(None, cells)) for cells in zip(*columns.values(), strict=True)], len(spills)
 

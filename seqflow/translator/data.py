@@ -53,10 +53,7 @@ def read_pairs(
         # Either side may hold the unquoted comma, so there is no telling where they part. A tab is never in a text.
         for row, cells in enumerate(table.rows if table.separator != "\t" else []):
             if any(str(cell or "").strip() for cell in cells[table.declared_width :]):
-                raise InputError(
-                    f"{table.source}, {table.places[row]}, has more cells than the table has columns "
-                    f"({table.declared_width}).\nPut quotes around a text that holds {table.separator!r}."
-                )
+                raise table.overflow(table.places[row], "text")
     rows = pd.DataFrame({"source": list(map(tidy, sources)), "target": list(map(tidy, targets))}, dtype=str)
     is_blank = (rows["source"] == "") & (rows["target"] == "")
     if is_blank.all():
