@@ -254,6 +254,12 @@ class TrainConfig(Choice, Training, FlowConfig):
         return {split: source for split, source in named.items() if source}
 
     @property
+    def recipe(self) -> dict[str, Any]:
+        """The settings that would make this model again from newer data: all but where things are, and run."""
+        places = {"valid", "test", "predictions", "predict_file", "device", "devices", "preset"}
+        return self.model_dump(mode="json", exclude={*places, *FlowConfig.model_fields, *TableReading.model_fields})
+
+    @property
     def choice(self) -> Choice:
         return self.part(self.choice_settings)
 

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
-from seqflow.settings import Choice, Names, Settings, TableReading, TrainConfig, Training
+from seqflow.settings import Choice, Names, Settings, TableReading, TrainConfig
 
 MAX_HORIZON = 2000
 MAX_WINDOW = 4000
@@ -118,11 +118,7 @@ class ForecasterConfig(NetworkSettings, Framing, ForecastChoice, SeriesReading, 
 
     @property
     def choice(self) -> Publishing:
-        parts = (Framing, NetworkSettings, Training, ForecastChoice)
-        recipe = self.model_dump(
-            mode="json", include={"horizon", "known", *(name for part in parts for name in part.model_fields)}
-        )
-        return Publishing(**vars(self.part(ForecastChoice)), recipe=recipe)
+        return Publishing(**vars(self.part(ForecastChoice)), recipe=self.recipe)
 
 
 class Forecasting(Settings):
