@@ -2,7 +2,11 @@
 
 import logging
 import os
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -13,11 +17,21 @@ from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 
 from seqflow.errors import InputError, did_you_mean
 from seqflow.files import atomic, value_digest
+from seqflow.lease import leased
 from seqflow.relocation import follow_moves, store_uri
 from seqflow.settings import MODEL_NAME
 from seqflow.workspace import Workspace
 
 CHAMPION = "champion"
+PAGE_SIZE = 1000
+
+
+def every(search: Callable[..., Any], *arguments: Any) -> list[Any]:
+    """All the pages of one of MLflow's searches."""
+    found = list(page := search(*arguments, max_results=PAGE_SIZE))
+    while page.token:
+        found += (page := search(*arguments, max_results=PAGE_SIZE, page_token=page.token))
+    return found
 
 
 class Registry:
@@ -53,13 +67,21 @@ class Registry:
             return self.client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
 
     def versions(self, name: str) -> list[ModelVersion]:
-        return list(self.client.search_model_versions(f"name = '{name}'"))
+        return every(self.client.search_model_versions, f"name = '{name}'")
 
     def names(self) -> list[str]:
-        return [registered.name for registered in self.client.search_registered_models(max_results=1000)]
+        return [found.name for found in every(self.client.search_registered_models) if MODEL_NAME.fullmatch(found.name)]
 
-    def publishing(self) -> FileLock:
-        return FileLock(self.folder / "publish.lock")
+    @contextmanager
+    def publishing(self, name: str = "") -> Iterator[None]:
+        """Inside this, no other run on any machine publishes or promotes under `name`."""
+        note, holder = self.folder / f"publish-{value_digest(name)[:16]}.holder", uuid.uuid4().hex
+        # The file lock is free once a run in this workspace has died, so its lease need not be waited out.
+        with FileLock(note.with_suffix(".lock")):
+            before = note.read_text(encoding="utf-8") if note.exists() else ""
+            note.write_text(holder, encoding="utf-8")
+            with leased(self.client, f"{name} (publishing)", holder, known_dead=before):
+                yield
 
     def champion(self, name: str) -> ModelVersion | None:
         try:

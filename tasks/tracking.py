@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -20,6 +21,7 @@ from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
 from seqflow import __version__, errors
+from seqflow.files import value_digest
 from seqflow.memory import keep_freed_memory
 from seqflow.ports import LOOPBACK
 from seqflow.registry import Registry
@@ -33,6 +35,7 @@ from seqflow.workspace import Workspace
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+_LONGEST_NAME = 240
 _current: ContextVar["Run"] = ContextVar("run")
 
 
@@ -56,10 +59,9 @@ class Run:
         tags: Mapping[str, Any] | None = None,
     ) -> None:
         """Every number in `facts` becomes a metric."""
-        now = int(time.time() * 1000)
         self.registry.client.log_batch(
             self.id,
-            [Metric(name, value, now, step) for name, value, step in _numbers(facts or {})],
+            list(_metrics(facts or {})),
             [Param(name, str(value)[:6000]) for name, value in (parameters or {}).items() if value is not None],
             [RunTag(name, str(value)[:5000]) for name, value in (tags or {}).items()],
         )
@@ -214,19 +216,32 @@ def _opened(
         client.set_terminated(run.id, status)
 
 
-def _numbers(facts: Mapping[str, Any], prefix: str = "", step: int = 0) -> Iterator[tuple[str, float, int]]:
-    """Nested names join with "_". A list of records that have a `step` is a curve, and one of numbers is numbered."""
+def _metrics(facts: Mapping[str, Any]) -> Iterator[Metric]:
+    """Nested keys join with "_". A name that MLflow would refuse, or that another fact has, ends in a digest."""
+    now, owners = int(time.time() * 1000), dict[str, tuple[str, ...]]()
+    for keys, value, step in _numbers(facts):
+        plain = "_".join(keys).replace(" ", "_")
+        name = re.sub(r"[^\w.-]+|^\.+|^$", "_", plain)[:_LONGEST_NAME]
+        if name != plain or owners.setdefault(name.casefold(), keys) != keys:  # MySQL ignores case
+            name += f"_{value_digest(keys)[:8]}"
+        yield Metric(name, value, now, step)
+
+
+def _numbers(
+    facts: Mapping[str, Any], above: tuple[str, ...] = (), step: int = 0
+) -> Iterator[tuple[tuple[str, ...], float, int]]:
+    """A list of records that have a `step` is a curve, and one of numbers is numbered."""
     for key, value in facts.items():
         if key in ("details", "layout", "step"):  # the report's, a reader's, and a curve's axis
             continue
-        name = prefix + key.replace(" ", "_")
+        keys = (*above, str(key))
         if isinstance(value, int | float):
-            yield name, float(value), step
+            yield keys, float(value), step
         elif isinstance(value, Mapping):
-            yield from _numbers(value, f"{name}_", step)
+            yield from _numbers(value, keys, step)
         elif isinstance(value, list):
             for place, item in enumerate(value, start=1):
                 if isinstance(item, int | float):
-                    yield f"{name}_{place}", float(item), step
+                    yield (*keys, str(place)), float(item), step
                 elif isinstance(item, Mapping) and "step" in item:
-                    yield from _numbers(item, prefix, item["step"])
+                    yield from _numbers(item, above, item["step"])
