@@ -3,19 +3,21 @@
 import itertools
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from seqflow.errors import InputError
-from seqflow.files import atomic
+from seqflow.files import overwriting
 from seqflow.report.wording import number, shaded_grid
 from seqflow.settings import TrainConfig
 from seqflow.sources.headers import name_key
+from seqflow.sources.outputs import OutputRecord
 from seqflow.sources.paths import local_files
 from seqflow.sources.text import Files
 from seqflow.sources.writing import WRITABLE, write_table
+from seqflow.workspace import Workspace
 
 if TYPE_CHECKING:
     from seqflow.contract import Inputs
@@ -26,12 +28,14 @@ MOST_HEAT_MAPS = 100
 Answers = Iterator[dict[str, Any]]
 
 
-def check_output(output: Path, source: Path | None, option: str = "--output") -> None:
-    if output.is_dir():
-        raise InputError(f"{option} needs a file's name, and {output} is a folder.")
-    if source and source.exists() and output.exists() and output.samefile(source):
+def check_output(output: Path, inputs: Iterable[Path], option: str = "--output") -> None:
+    if output.exists() and not output.is_file():
+        raise InputError(
+            f"{option} needs a file's name, and {output} is a {'folder' if output.is_dir() else 'device'}."
+        )
+    for source in filter(output.samefile, inputs if output.exists() else ()):
         raise InputError(f"{option} would overwrite the input, {source}. Give it another name.")
-    if output.suffix.lower() in (".xls", ".ods", ".json", ".gz", ".zip"):
+    if output.suffix.lower() in (".xls", ".xlsm", ".ods", ".json", ".gz", ".zip"):
         raise InputError(f"{option} cannot write {output.suffix}. Use {', '.join(WRITABLE)} or .txt.")
 
 
@@ -39,16 +43,40 @@ def check_predictions(config: TrainConfig, files: Files) -> None:
     """They must replace nothing that is read, and must not be read as data by the next run."""
     if not config.predictions:
         return
-    output, answered = (
-        Path(config.predictions).expanduser(),
-        local_files(config.predict_file) if config.predict_file else [],
-    )
-    for source in (*answered, *(path for paths in files.values() for path in paths), None):
-        check_output(output, source, "--predictions")
+    output = Path(config.predictions).expanduser()
+    answered = local_files(config.predict_file) if config.predict_file else []
+    check_output(output, itertools.chain(answered, *files.values()), "--predictions")
     for named in filter(None, (*config.sources.values(), config.predict_file)):
         place = Path(named).expanduser().resolve()
         if output.resolve().is_relative_to(place) or fnmatch(str(output.resolve()), str(place)):
             raise InputError(f"The predictions, {output}, would be among the files of {named}. Write them elsewhere.")
+
+
+def claim_predictions(config: TrainConfig, workspace: Workspace, client: Any = None) -> OutputRecord:
+    """A job's file stays its own when someone saves it again. `client`, MLflow's, knows of other machines' runs."""
+    record = OutputRecord(Path(config.predictions or "").expanduser().absolute(), workspace)
+    if record.belongs_to_job() or record.is_replaceable():
+        return record
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()] if client else []
+    runs = client.search_runs(experiments, "tags.stage = 'predict'") if experiments else []
+    if record.path.resolve() in {Path(run.data.tags.get("file", "")).resolve() for run in runs}:
+        return record
+    raise InputError(f"--predictions would overwrite {record.path}, which no job wrote. Move it, or give another name.")
+
+
+def write_predictions(config: TrainConfig, predictor: Any, workspace: Workspace, client: Any = None) -> Path:
+    """Write the file that a job asks for, with the answers of a `Predictor`."""
+    check_predictions(config, {})
+    record = claim_predictions(config, workspace, client)
+    # The sheet, header and separator that were named describe the training data.
+    inputs, answers = predictor.stream(
+        Path(config.predict_file) if config.predict_file else [""], **config.model_dump(include={"encoding"})
+    )
+    if not record.is_replaceable():
+        record.keep_copy()
+    write_answers(answers, inputs, record.path, as_json=False, alone=False)
+    record.save(by_job=True)
+    return record.path
 
 
 def write_answers(answers: Answers, inputs: "Inputs", output: Path | None, as_json: bool, alone: bool) -> None:
@@ -62,7 +90,7 @@ def write_answers(answers: Answers, inputs: "Inputs", output: Path | None, as_js
     elif output.suffix.lower() in WRITABLE:
         _write_beside(beside, inputs.table, output)
     else:
-        with atomic(output) as draft, draft.open("w", encoding="utf-8") as file:
+        with overwriting(output) as draft, draft.open("w", encoding="utf-8") as file:
             _write_lines(answers, file, as_json, alone)
 
 
@@ -92,7 +120,7 @@ def _write_heat_maps(answers: Answers, output: Path) -> None:
             f"An .html file takes a translator's heat maps, for up to {MOST_HEAT_MAPS} texts with --explain."
         )
     sections = [Section(answer["translation"], [heat_map(one, 1) for one in answer["attention"]]) for answer in shown]
-    with atomic(output) as draft:
+    with overwriting(output) as draft:
         draft.write_text(render("Attention", Contents("", [], sections)), encoding="utf-8")
 
 

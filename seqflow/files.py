@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,19 @@ def atomic(path: Path) -> Iterator[Path]:
         if draft.is_dir():
             shutil.rmtree(draft)
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def overwriting(path: Path) -> Iterator[Path]:
+    """`atomic` for a user's file: a link to it stays a link, and it keeps its mode and group."""
+    with atomic(path := path.resolve()) as draft:
+        if exists := path.exists():
+            draft.touch(0o600)
+        yield draft
+        if exists:
+            with suppress(OSError, AttributeError):  # not ours to give, or Windows
+                os.chown(draft, -1, path.stat().st_gid)
+            shutil.copymode(path, draft)
 
 
 def file_digest(path: Path) -> str:

@@ -26,17 +26,26 @@ from seqflow.errors import InputError, did_you_mean
 Part = TypeVar("Part", bound="Settings")
 Split = tuple[float, float, float]
 MODEL_NAME = re.compile(r"\w[\w.-]{0,79}")
+_HOST = r"([\w.-]+|\[[\w:.]+\])(:\d+)?"
 
 
 def is_url(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
 
 
+def credentials_of(url: str) -> str:
+    """The "user:password@" of a URL, even if the password holds marks that would end a host's name."""
+    rest = url.partition("://")[2]
+    if re.match(r"/|([\w-]+(\.[\w-]+)+|localhost|\[[\w:.]+\])(:\d+)?([/?#]|$)", rest):
+        return ""
+    patterns = (rf".*@(?={_HOST}/)", rf".*@(?={_HOST}([?#]|$))", "[^/]*@", "")
+    return next(found[0] for pattern in patterns if (found := re.match(pattern, rest, re.DOTALL)))
+
+
 def without_secrets(source: str) -> str:
     """A URL less its password and query, either of which may be a credential. Other text is unchanged."""
-    if not is_url(source):
-        return source
-    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", source)
+    scheme, mark, rest = source.partition("://")
+    return scheme + mark + re.split("[?#]", rest.removeprefix(credentials_of(source)))[0]
 
 
 def are_counts(split: Split) -> bool:
@@ -109,6 +118,16 @@ class TableReading(Settings):
     """Whether a table's first row names its columns."""
     sheet: str | None = None
     """Which sheet of a workbook to read, if several hold data."""
+    separator: str | None = None
+    """The character between a table's cells, or tab. By default it is worked out."""
+
+    @field_validator("separator")
+    @classmethod
+    def _check_separator(cls, separator: str | None) -> str | None:
+        mark = separator and {"tab": "\t", "\\t": "\t", "space": " "}.get(separator.lower(), separator)
+        if mark is not None and (len(mark) != 1 or mark in '"\r\n\0'):
+            raise ValueError(f'{separator!r:.20} cannot be a separator. Give one character, or tab: --separator ";"')
+        return mark
 
 
 class FileReading(TableReading):

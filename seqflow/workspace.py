@@ -47,6 +47,10 @@ class Workspace:
         return self.root / "artifacts" / "reports"
 
     @property
+    def outputs(self) -> Path:
+        return self.root / "artifacts" / "outputs"
+
+    @property
     def mlflow(self) -> Path:
         return self.root / "artifacts" / "mlflow"
 
@@ -61,7 +65,7 @@ class Workspace:
     @property
     def own_folders(self) -> list[Path]:
         """What seqflow writes, and so must never read as part of a user's folder of data."""
-        return [self.downloads, self.stages, self.checkpoints, self.reports, self.mlflow, self.prefect]
+        return [self.downloads, self.stages, self.checkpoints, self.reports, self.outputs, self.mlflow, self.prefect]
 
     def require_models(self, preface: str = "") -> None:
         if not self.store.exists() and not os.environ.get("MLFLOW_TRACKING_URI"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
 
-from seqflow.answers import check_predictions
+from seqflow.answers import check_predictions, claim_predictions
 from seqflow.errors import InputError
 from seqflow.files import atomic, file_digest, value_digest, write_json
 from seqflow.settings import FlowConfig, TrainConfig, without_secrets
@@ -37,8 +37,9 @@ def download(config: FlowConfig) -> Download:
         visit.run.log({split: without_secrets(source) for split, source in config.sources.items()})
         files = locate(config.sources, visit.run.workspace, config.official_splits)
         stamps = _stamps(files)
-        if isinstance(config, TrainConfig):
+        if isinstance(config, TrainConfig) and config.predictions:
             check_predictions(config, files)
+            claim_predictions(config, visit.run.workspace, visit.run.registry.client)
         contents = {split: _contents(paths) for split, paths in files.items()}
         _refuse_copies(contents)
         digest = value_digest(contents)

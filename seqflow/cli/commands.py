@@ -17,6 +17,8 @@ from seqflow.lm.config import Generation, LanguageModelConfig
 from seqflow.progress import log
 from seqflow.report.wording import overlap_notes
 from seqflow.settings import Explaining, FileReading, Settings
+from seqflow.sources.outputs import OutputRecord
+from seqflow.sources.paths import local_files
 from seqflow.text.config import CorpusConfig
 from seqflow.translator.config import Searching, TranslatorConfig
 from seqflow.workspace import Workspace
@@ -119,6 +121,7 @@ def predict(
     *texts: str,
     file: Path | None = None,
     output: Path | None = None,
+    force: bool = False,
     device: str = "cpu",
     reading: Annotated[FileReading, Flat] = FileReading(),
     asking: Annotated[Explaining, Flat] = Explaining(),
@@ -142,6 +145,8 @@ def predict(
     output
         Write the answers here: .csv, .tsv, .xlsx, .parquet, .jsonl or plain text. A table keeps its own columns.
         With --explain, a translator draws its heat maps into .html.
+    force
+        Let --output replace a file that predict did not write, or that was edited since.
     source
         A table's column to translate, if it is not named as in training.
     device
@@ -149,8 +154,13 @@ def predict(
     """
     if file and texts:
         raise InputError("Give texts or --file, not both.")
-    if output:
-        check_output(output, file)
+    if record := output and OutputRecord(output := output.expanduser(), Workspace.at(common.workspace)):
+        check_output(record.path, local_files(str(file)) if file else [])
+        if not (force or record.is_replaceable()):
+            raise InputError(
+                f"--output would overwrite {output}, which predict did not write, or which was edited since.\n"
+                "Give another name, or add --force."
+            )
     predictor = api.load(model, workspace=common.workspace, device=device)
     if not (file or texts) and (generation.score or predictor.model.job not in ("lm", "forecaster")):
         raise InputError("There is nothing to answer. Give texts, or a --file of them.")
@@ -158,6 +168,8 @@ def predict(
         file or texts or [""], **_given(reading, asking, generation, forecasting, series, searching, source=source)
     )
     write_answers(answers, inputs, output, as_json=common.json, alone=not file and len(texts) <= 1)
+    if record:
+        record.save()
 
 
 @app.command

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from seqflow.errors import InputError, did_you_mean
+from seqflow.settings import without_secrets
 from seqflow.sources.catalogue import CATALOGUE
 from seqflow.sources.text import is_clutter, natural_order
 
@@ -29,6 +30,6 @@ def local_files(source: str, left_out: Sequence[Path] = ()) -> list[Path]:
         raise InputError(f"The folder {source} is empty. Put the data in it, or name another.")
     neighbours = [str(other) for other in path.parent.glob("*")] if path.parent.is_dir() else []
     raise InputError(
-        f"There is no file, folder or data set {source}.{did_you_mean(source, [*CATALOGUE, *neighbours])}\n"
+        f"There is no file, folder or data set {without_secrets(source)}.{did_you_mean(source, [*CATALOGUE, *neighbours])}\n"
         "Check the path, or see the names that `seqflow datasets` lists."
     )

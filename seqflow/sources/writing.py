@@ -2,16 +2,18 @@
 
 import csv
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from seqflow.errors import InputError
-from seqflow.files import atomic
-from seqflow.sources.headers import is_number_or_date
+from seqflow.files import overwriting
 
 WRITABLE = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 _EXCEL_CELL_CHARACTERS, _EXCEL_ROWS = 32_767, 1_048_576
+# Such as -1,234.5, -1 234,5 €, +1e-05 and -01:30. Nothing here is a sum, and no date starts with a sign.
+_SIGNED_NUMBER = re.compile(r"[-+] ?[$€£]?(\d+([\s']\d{3})*([.,:]\d+)*\.?|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£]?")
 
 Rows = Iterable[list[Any]]
 
@@ -19,7 +21,7 @@ Rows = Iterable[list[Any]]
 def write_table(path: Path, names: list[str], rows: Rows, separator: str = ",") -> None:
     """`separator` is for .csv: the one that the user's own spreadsheet writes."""
     suffix = path.suffix.lower()
-    with atomic(path) as draft:
+    with overwriting(path) as draft:
         if suffix == ".xlsx":
             _write_workbook(draft, [names, *rows])
         elif suffix == ".parquet":
@@ -38,8 +40,8 @@ def write_table(path: Path, names: list[str], rows: Rows, separator: str = ",") 
 
 def _inert(cell: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
-    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number_or_date(cell):
-        return f"'{cell}"
+    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
+        return cell if _SIGNED_NUMBER.fullmatch(cell.strip()) else f"'{cell}"
     return cell
 
 
