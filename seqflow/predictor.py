@@ -22,13 +22,18 @@ class Predictor:
         """
         return list(self.stream(inputs, **options)[1])
 
-    def stream(self, inputs: Any, **options: Any) -> tuple[Inputs, Iterator[dict[str, Any]]]:
+    def stream(self, inputs: Any, /, **options: Any) -> tuple[Inputs, Iterator[dict[str, Any]]]:
         """The inputs as they were read, and their answers as they are made."""
         job = JOBS[self.model.job]
         reading = job.reading.parse({name: options.pop(name) for name in job.reading.model_fields if name in options})
         asking = job.options.parse(options)
         read = self.model.inputs(local_files(str(inputs)) if isinstance(inputs, Path) else inputs, reading)
         return read, self.model.answers(read.values, asking)
+
+
+def flattened(rows: list[dict[str, Any]]) -> list[Any]:
+    """An answer that is a single thing, such as a text, stands for itself."""
+    return rows if rows and len(rows[0]) > 1 else [value for row in rows for value in row.values()]
 
 
 def assess(model: Model, data: Sized, evaluation: Evaluation) -> dict[str, Any]:

@@ -10,11 +10,14 @@ from rich.console import Console
 # Users' text passes through here, so nothing in it is read as markup.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 log = logging.getLogger("seqflow")
+_request: ContextVar[tuple[Callable[[], None], list[str]] | None] = ContextVar("request", default=None)
 
 
 class _ConsoleHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno >= logging.WARNING:
+        if record.levelno >= logging.WARNING and (request := _request.get()):
+            request[1].append(record.getMessage())
+        elif record.levelno >= logging.WARNING:
             console.print(f"note: {record.getMessage()}", style="yellow")
         else:
             console.print(record.getMessage())
@@ -23,6 +26,22 @@ class _ConsoleHandler(logging.Handler):
 log.addHandler(_ConsoleHandler())
 log.setLevel(logging.INFO)
 log.propagate = False
+
+
+@contextmanager
+def on_request(check: Callable[[], None]) -> Iterator[list[str]]:
+    """Work for a client. Notes go to the list that this yields, and `check` raises once the work should stop."""
+    token = _request.set((check, notes := list[str]()))
+    try:
+        yield notes
+    finally:
+        _request.reset(token)
+
+
+def check_wanted() -> None:
+    """A loop whose length a client decides calls this at each step."""
+    if request := _request.get():
+        request[0]()
 
 
 Listener = Callable[[str, float, str], None]

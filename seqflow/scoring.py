@@ -1,49 +1,47 @@
-"""Answering over HTTP, through MLflow's scoring server."""
+"""Answering over HTTP."""
 
+import asyncio
 import gc
+import hmac
 import json
+import os
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import torch
 import uvicorn
-from mlflow.models import Model as MlflowModel
-from mlflow.pyfunc import scoring_server
-from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.responses import JSONResponse
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
 
 from seqflow.devices import choose_device
+from seqflow.errors import InputError
 from seqflow.jobs import load_model
-from seqflow.ports import LOOPBACK, listen
+from seqflow.ports import is_loopback, listen
 from seqflow.predictor import Predictor
-from seqflow.progress import log
-from seqflow.serving import ServedModel
+from seqflow.progress import check_wanted, log, on_request
+from seqflow.protocol import FILES, JSON, Refusal, predictions
 
 MAX_REQUEST_BYTES = 20_000_000
+MAX_REQUEST_SECONDS = 60.0
+MAX_LONG_REQUESTS = 4
+TURN_SECONDS = 0.25
 LOOK_SECONDS = 3
-_MAX_PADDED_CHARACTERS = 100_000_000
-
-Message = dict[str, Any]
+_LONGEST_MESSAGE = 1000
 
 
 class Following:
-    """Stands where the scoring server expects a model, and swaps in whichever one `find` names now."""
+    """Holds whichever model `find` names now."""
 
     def __init__(self, find: Callable[[], Path], device: str) -> None:
         self.find, self.device, self.folder = find, choose_device(device), find()
-        self.metadata = MlflowModel()
-        # One thread answers. torch would start a pool of its own for each, and they would fight for the cores.
-        self.worker = ThreadPoolExecutor(1)
-        self.model = self._load(self.folder)
-
-    def _load(self, folder: Path) -> ServedModel:
-        return ServedModel(Predictor(self.worker.submit(load_model, folder, self.device).result()))
-
-    def predict(self, data: Any, params: dict[str, Any] | None = None) -> Any:
-        return self.worker.submit(self.model.predict, data, params).result()
+        self.predictor = Predictor(load_model(self.folder, self.device))
 
     def follow(self) -> None:
         complaint = ""
@@ -51,7 +49,7 @@ class Following:
             time.sleep(LOOK_SECONDS)
             try:
                 if (folder := self.find()) != self.folder:
-                    self.model, self.folder = self._load(folder), folder
+                    self.predictor, self.folder = Predictor(load_model(folder, self.device)), folder
                     log.info("The champion has changed, and the new one answers from now on.")
             except Exception as error:  # whatever it is, the model that works must go on answering
                 if complaint != str(error):
@@ -59,66 +57,111 @@ class Following:
                 complaint = str(error)
 
 
-class Limited:
-    """Refuses a request that is too large before MLflow parses it."""
+class Scorer(uvicorn.Server):
+    """Requests take turns, since they would only fight for the cores. One that outlasts its turn goes on aside."""
 
-    def __init__(self, app: Any) -> None:
-        self.app = app
+    def __init__(self, model: Following, token: str) -> None:
+        self.model, self.token = model, token
+        self.turn, self.long = asyncio.Lock(), set[asyncio.Future[Response]]()
+        self.threads = ThreadPoolExecutor(MAX_LONG_REQUESTS + 2)
+        routes = [
+            Route("/invocations", self.invocations, methods=["POST"]),
+            *(Route(path, lambda _: Response("\n", media_type=JSON)) for path in ("/ping", "/health")),
+            Route("/version", lambda _: Response(version("mlflow"), media_type=JSON)),
+        ]
+        super().__init__(uvicorn.Config(Starlette(routes=routes), log_level="warning", timeout_graceful_shutdown=3))
 
-    async def __call__(self, scope: Any, receive: Callable[[], Awaitable[Any]], send: Any) -> None:
-        if scope["type"] != "http":
-            await self.app(scope, receive, send)
-            return
-        body, more = bytearray(), True
-        while more and len(body) <= MAX_REQUEST_BYTES:
-            message = await receive()
-            body += message.get("body", b"")
-            more = message.get("more_body", False)
-        if refusal := _refusal(body, dict(scope["headers"])):
-            await JSONResponse({"error_code": "BAD_REQUEST", "message": refusal[1]}, refusal[0])(scope, receive, send)
-            return
-        waiting = [{"type": "http.request", "body": bytes(body)}]
+    async def invocations(self, request: Request) -> Response:
+        try:
+            self._admit(request)
+            media_type, options = _reading(request)
+            return await self._in_turn(request, await _body(request), media_type, options)
+        except ClientDisconnect:
+            return Response(status_code=400)
+        except InputError as error:
+            return _error(error.status if isinstance(error, Refusal) else 400, str(error))
 
-        async def replay() -> Any:
-            return waiting.pop() if waiting else await receive()
+    def _admit(self, request: Request) -> None:
+        if self.token:
+            scheme, _, given = request.headers.get("authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or not hmac.compare_digest(given.encode("latin-1"), self.token.encode()):
+                raise Refusal(401, "The token is missing or wrong. Send the header Authorization: Bearer TOKEN")
+        elif not is_loopback(request.url.hostname or ""):  # or any web page could reach it under a name of its own
+            raise InputError("The Host header is not this machine's. To serve under another name, set SEQFLOW_TOKEN.")
 
-        await self.app(scope, replay, send)
+    async def _in_turn(self, request: Request, *question: Any) -> Response:
+        has_left, is_crowded_out = asyncio.ensure_future(request.receive()), False
+
+        def check() -> None:
+            if self.should_exit or has_left.done():
+                raise Refusal(503, "The server is stopping.")
+            if is_crowded_out:
+                raise Refusal(429, "Too many long requests are running. Try again later, or send it in parts.")
+            if time.monotonic() > deadline:
+                raise Refusal(413, f"The request took over {MAX_REQUEST_SECONDS:g} s, the limit. Send it in parts.")
+
+        try:
+            async with self.turn:
+                deadline = time.monotonic() + MAX_REQUEST_SECONDS
+                work = asyncio.wrap_future(self.threads.submit(self._answer, check, *question))
+                await asyncio.wait([work], timeout=TURN_SECONDS)
+            if not work.done():
+                is_crowded_out = len(self.long) >= MAX_LONG_REQUESTS
+                self.long.add(work)
+                work.add_done_callback(self.long.discard)
+            return await work
+        finally:
+            has_left.cancel()
+
+    def _answer(self, check: Callable[[], None], *question: Any) -> Response:
+        with on_request(check) as notes:
+            check()
+            found = predictions(self.model.predictor, *question)
+        answer = {"predictions": found} | ({"notes": list(dict.fromkeys(notes))} if notes else {})
+        return Response(json.dumps(answer), media_type=JSON)
 
 
-def _refusal(body: bytearray, headers: dict[bytes, bytes]) -> tuple[int, str] | None:
-    if len(body) > MAX_REQUEST_BYTES:
-        return 413, f"The request is over the limit of {MAX_REQUEST_BYTES:,} bytes. Send it in parts."
-    if not body:
-        return None
-    if b"content-type" not in headers:
-        return 415, "The request has no Content-Type. Send application/json or text/csv."
-    if not headers[b"content-type"].startswith(b"application/json"):
-        return None
-    try:
-        request = json.loads(body)
-    except (ValueError, RecursionError) as error:
-        return 400, f"The request is not valid JSON: {error}"
-    if not isinstance(request, dict) or not isinstance(request.get("params", {}), dict):
-        return 400, 'Send an object such as {"inputs": ["a text"], "params": {}}'
-    texts = request.get("inputs", request.get("instances"))
-    # MLflow pads every text to the longest.
-    if (
-        isinstance(texts, list)
-        and texts
-        and len(texts) * max(len(str(text)) for text in texts) > _MAX_PADDED_CHARACTERS
-    ):
-        return 413, "The request has very long texts among very many. Send the long ones apart."
-    return None
+def _reading(request: Request) -> tuple[str, dict[str, Any]]:
+    """The body's type, and the options that come with the address and the headers."""
+    media_type, *parameters = request.headers.get("content-type", "").lower().replace(" ", "").split(";")
+    if media_type != JSON and media_type not in FILES:
+        raise Refusal(415, f"The Content-Type must be one of {', '.join([JSON, *FILES])}.")
+    charsets = [part.removeprefix("charset=").strip('"') for part in parameters if part.startswith("charset=")]
+    options: dict[str, Any] = {"encoding": charsets[0]} if charsets else {}
+    for name in request.query_params:
+        values = request.query_params.getlist(name)
+        options[name.replace("-", "_")] = values if len(values) > 1 else values[0]
+    return media_type, options
+
+
+async def _body(request: Request) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_REQUEST_BYTES:
+            raise Refusal(413, f"The request is over the limit of {MAX_REQUEST_BYTES:,} bytes. Send it in parts.")
+    return bytes(body)
+
+
+def _error(status: int, message: str) -> Response:
+    code = {401: "UNAUTHENTICATED", 429: "REQUEST_LIMIT_EXCEEDED", 503: "TEMPORARILY_UNAVAILABLE"}.get(status)
+    answer = {"error_code": code or "BAD_REQUEST", "message": message[:_LONGEST_MESSAGE]}
+    return Response(json.dumps(answer), status, {"WWW-Authenticate": "Bearer"} if status == 401 else None, JSON)
 
 
 def serve(find: Callable[[], Path], host: str, port: int | None, device: str) -> None:
+    if not (token := os.environ.get("SEQFLOW_TOKEN", "").strip()) and not is_loopback(host):
+        raise InputError(
+            f"--host {host} opens the model to the network, so it needs a token.\n"
+            "Set SEQFLOW_TOKEN to a long secret. Clients send it in the header Authorization: Bearer TOKEN"
+        )
     model, listener = Following(find, device), listen(port, usual=8000, host=host)
-    app: Any = Limited(scoring_server.init(model))  # type: ignore[arg-type]
-    if host == LOOPBACK:  # or any web page could reach it under a name of its own
-        app = TrustedHostMiddleware(app, [LOOPBACK, "localhost"])
     # The command collects garbage seldom, to start sooner. A server must not let it pile up.
     gc.freeze()
     gc.set_threshold(2000)
     threading.Thread(target=model.follow, daemon=True).start()
-    print(f"Answering at http://{host}:{listener.getsockname()[1]}/invocations", flush=True)
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)).run([listener])
+    address = f"[{host}]" if ":" in host else host
+    print(f"Answering at http://{address}:{listener.getsockname()[1]}/invocations", flush=True)
+    # So that any job's network can be stopped between two layers.
+    with torch.nn.modules.module.register_module_forward_pre_hook(lambda *_: check_wanted()):
+        Scorer(model, token).run([listener])

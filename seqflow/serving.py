@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 import mlflow.pyfunc
 import pandas as pd
@@ -16,8 +16,8 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
 from seqflow.devices import choose_device
 from seqflow.errors import InputError
-from seqflow.jobs import job_of, load_model
-from seqflow.predictor import Predictor
+from seqflow.jobs import JOBS, job_of, load_model
+from seqflow.predictor import Predictor, flattened
 
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "rich", "safetensors", "scipy", "torch")
 _NOT_FOR_SERVING = ("__pycache__", "flows", "tasks", "cli")
@@ -34,11 +34,13 @@ class ServedModel:
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> list[Any] | pd.DataFrame:
         """A list when each answer is a single thing, such as a text; otherwise a table."""
+        reading = JOBS[self.predictor.model.job].reading.model_fields
+        given = {name: value for name, value in (params or {}).items() if name not in reading or len(value)}
         try:
-            rows = self.predictor.predict(model_input, **(params or {}))
+            answers = flattened(self.predictor.predict(model_input, **given))
         except InputError as error:
             raise BadRequest(str(error), INVALID_PARAMETER_VALUE) from None
-        return pd.DataFrame(rows) if rows and len(rows[0]) > 1 else [value for row in rows for value in row.values()]
+        return pd.DataFrame(answers) if answers and isinstance(answers[0], dict) else answers
 
 
 def _load_pyfunc(path: str) -> ServedModel:
@@ -53,6 +55,10 @@ def save_mlflow_model(model: Path, target: Path, run_id: str, model_id: str) -> 
     parameters = [
         ParamSpec(name, _TYPES[field.annotation], field.default) for name, field in job.options.model_fields.items()
     ]
+    # MLflow drops a parameter that is not declared, and fills in one that is. Empty stands for not given.
+    for name, field in job.reading.model_fields.items():
+        is_list = get_origin(field.annotation) is list
+        parameters.append(ParamSpec(name, "string", [], (-1,)) if is_list else ParamSpec(name, "string", ""))
     with tempfile.TemporaryDirectory() as scratch:
         code = Path(scratch, "seqflow")
         shutil.copytree(Path(__file__).parent, code, ignore=shutil.ignore_patterns(*_NOT_FOR_SERVING))

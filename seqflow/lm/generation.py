@@ -12,6 +12,7 @@ from seqflow.lm.blend import context_features
 from seqflow.lm.cache import EVIDENCE, SHARPNESS, WINDOW, attend
 from seqflow.lm.config import Generation
 from seqflow.lm.ensemble import Ensemble
+from seqflow.progress import check_wanted
 from seqflow.text.vocabulary import BOS, EOS, PAD, UNK
 
 Distribution = NDArray[np.float64]
@@ -89,6 +90,7 @@ def generate(reader: Reader, options: Generation, lines: bool, random: np.random
     never = [PAD, UNK, BOS] if lines else [PAD, UNK, BOS, EOS]
     written: list[int] = []
     while len(written) < options.length:
+        check_wanted()
         distribution = reader.distribution()
         distribution[never] = 0
         token = int(narrowed(distribution, options).cumsum().searchsorted(random.random() * (1 - 1e-9), "right"))

@@ -20,12 +20,12 @@ from seqflow.lm.reading import Streams
 from seqflow.lm.scores import evaluation, metrics, per_token
 from seqflow.scores import Evaluation
 from seqflow.settings import FileReading
-from seqflow.sources.frames import are_files, batches_of, checked_text, texts_of
+from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
 from seqflow.sources.table_files import TABLE_SUFFIXES
 from seqflow.sources.text import Document, describe, documents, lines_of
 from seqflow.text.arpa import write_arpa
 from seqflow.text.cleaning import Tally, clean
-from seqflow.text.columns import column_of_texts
+from seqflow.text.columns import column_of_texts, text_places, texts_in
 from seqflow.text.config import Reading
 from seqflow.text.corpus import cleaned_pieces
 from seqflow.text.fingerprints import Fingerprints, unseen_part
@@ -57,7 +57,7 @@ class LanguageModel:
         if prompt.strip() and not cleaned.strip():
             raise InputError(
                 f"This model was trained with --clean {self.tokenizer.cleaning.clean}, which leaves nothing of "
-                f'"{prompt[:40]}". Give it text like its training text.'
+                "a prompt. Give it text like its training text."
             )
         reader = Reader(self.ensemble, self.uses, [self.tokenizer.start, *self.tokenizer.encode(cleaned).tolist()])
         written = generate(reader, options, self.tokenizer.cleaning.lines, random)
@@ -80,9 +80,11 @@ class LanguageModel:
             }
 
     def inputs(self, data: Any, reading: FileReading) -> Inputs:
-        if not are_files(data):
+        if are_files(data):
+            return Inputs(text for document in documents(data) for text in _texts_of(document, reading))
+        if (table := table_of(data)) is None:
             return Inputs(texts_of(data))
-        return Inputs(text for document in documents(data) for text in _texts_of(document, reading))
+        return Inputs(texts_in(table, text_places(table, reading.text, [], set()))[0] if table.rows else [])
 
     def read(self, files: list[Path], reading: FileReading) -> str:
         as_trained = Reading(**reading.model_dump(), **self.tokenizer.cleaning.model_dump())

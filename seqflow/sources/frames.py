@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from seqflow.errors import InputError
+from seqflow.progress import check_wanted
 from seqflow.sources.tables import Table, as_text
 
 MAX_TEXT_CHARACTERS = 1_000_000
@@ -26,7 +27,7 @@ def table_of(data: Any) -> Table | None:
 
     try:
         is_one_row = isinstance(data, Mapping) and all(pd.api.types.is_scalar(cell) for cell in data.values())
-        frame = pd.DataFrame([data] if is_one_row else data).astype(object)
+        frame = pd.DataFrame([data] if is_one_row else data, dtype=object)
     except (ValueError, TypeError) as error:
         raise InputError(f"The data is not a table: {error}. Pass a DataFrame.") from None
     rows, names = frame.where(frame.notna(), None).to_numpy().tolist(), list(map(str, frame.columns))
@@ -104,19 +105,20 @@ def as_parquet(data: Any) -> bytes:
 
 def checked_text(text: object) -> str:
     if not isinstance(text, str):
-        raise InputError(f"This model takes text, and was given {text!r:.40}.")
+        raise InputError(f"This model takes text, and was given a value of type {type(text).__name__}.")
     if len(text) > MAX_TEXT_CHARACTERS:
         raise InputError(f"A text has {len(text):,} characters; the limit is {MAX_TEXT_CHARACTERS:,}. Cut it up.")
     try:
         text.encode()
     except UnicodeError:
-        raise InputError(f"The text {text!r:.40} is not valid Unicode. Check how it was decoded.") from None
+        raise InputError("A text is not valid Unicode. Check how it was decoded.") from None
     return text.replace("\r\n", "\n")
 
 
 def batches_of(texts: Iterable[str], characters: int) -> Iterator[list[str]]:
     batch, size = [], 0
     for text in texts:
+        check_wanted()
         batch.append(text)
         size += len(text) + 1
         if size >= characters:

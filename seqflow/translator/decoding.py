@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from seqflow.nn.batching import length_buckets
-from seqflow.progress import log
+from seqflow.progress import check_wanted, log
 from seqflow.text.sentences import Encoded
 from seqflow.text.tokenizer import Tokenizer
 from seqflow.text.vocabulary import BOS, EOS, UNK
@@ -72,6 +72,7 @@ class Decoder:
 
     def _pieces(self, text: str, level: int = 0) -> Iterator[str]:
         """Its sentences. One that is still too long is halved at a comma, or else at a space, or else anywhere."""
+        check_wanted()
         if level == len(_BREAKS) or encode(self.tokenizer, [text]).lengths[0] <= self.longest:
             yield text
             return

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from seqflow.progress import check_wanted
 from seqflow.text.vocabulary import BOS, EOS, PAD
 from seqflow.translator.network import Network
 
@@ -34,6 +35,7 @@ def beam_search(network: Network, source: Tensor, limits: Tensor, width: int, pe
     written = torch.full((len(sentences), 1, 1), BOS, device=device)
 
     while len(sentences):
+        check_wanted()
         step, (count, beam) = written.shape[2] - 1, totals.shape
         features, state, _ = network.decode(network.embed(written[:, :, -1].reshape(1, -1)), state, memory)
         gains, tokens = _best_next(network.logits(features[0]).view(count, beam, -1), width, step, limits)
