@@ -1,4 +1,5 @@
-# See docs/running.md for how to start a server and a worker for this.
+# See docs/operating.md for how to start a server and a worker for this.
+# The crons are in UTC. For local time, change `timezone` below to a name such as Europe/Paris.
 name: seqflow
 
 deployments:
@@ -17,6 +18,7 @@ deployments:
       collision_strategy: CANCEL_NEW
     schedules:
       - cron: "0 3 * * *"
+        timezone: &timezone UTC
 
   - name: nightly
     description: Retrain on the newest labelled rows. A new model must beat the champion on rows that neither learnt.
@@ -30,6 +32,7 @@ deployments:
     concurrency_limit: *one_at_a_time
     schedules:
       - cron: "30 3 * * *"
+        timezone: *timezone
 
   - name: nightly
     description: Forecast from the newest rows. The champion's settings compete, and the winner learns everything.
@@ -42,6 +45,7 @@ deployments:
     concurrency_limit: *one_at_a_time
     schedules:
       - cron: "0 4 * * *"
+        timezone: *timezone
 
   - name: nightly
     description: Retrain on the newest pairs. A new model must beat the champion on pairs that neither learnt.
@@ -54,6 +58,7 @@ deployments:
     concurrency_limit: *one_at_a_time
     schedules:
       - cron: "30 4 * * *"
+        timezone: *timezone
 
   - name: nightly
     description: Count a text's tokens and n-grams.
@@ -66,6 +71,7 @@ deployments:
     concurrency_limit: *one_at_a_time
     schedules:
       - cron: "30 2 * * *"
+        timezone: *timezone
 
   - name: hourly
     description: Run a job file, which is read anew each time. Switch the schedule on once it names yours.
@@ -89,4 +95,5 @@ deployments:
     concurrency_limit: *one_at_a_time
     schedules:
       - cron: "0 5 * * 0"
+        timezone: *timezone
         active: false

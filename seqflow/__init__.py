@@ -35,6 +35,12 @@ os.environ.setdefault("PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY", "false")
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "true")
+os.environ.setdefault("MLFLOW_UV_AUTO_DETECT", "false")  # or every model gets the current folder's project files
+
+# A run moves Prefect's home into the workspace. What `prefect config set` wrote must still be found.
+_profiles = os.path.expanduser(f"{os.environ.get('PREFECT_HOME') or '~/.prefect'}/profiles.toml")
+if os.access(_profiles, os.R_OK):
+    os.environ.setdefault("PREFECT_PROFILES_PATH", _profiles)
 
 if TYPE_CHECKING:
     from seqflow.api import datasets, evaluate, export, load, predict, run, stats, train

@@ -26,7 +26,7 @@ def leased(client: MlflowClient, key: str, holder: str, known_dead: str = "") ->
     while not _created(client, key, holder):
         if (tags := _tags(client, key)) != seen:
             if seen is None:
-                log.info("Waiting for another run to finish publishing.")
+                log.info(f"Waiting for another run: {key}")
             seen, since = tags, time.monotonic()
         if tags and (tags["holder"] == known_dead or time.monotonic() - since > LEASE_SECONDS):
             # One at a time, or a slower machine could delete the lease that a faster one has just taken.

@@ -5,7 +5,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from seqflow.errors import InputError
-from seqflow.registry import Registry
+from seqflow.registry import Registry, every
 from seqflow.workspace import Workspace
 
 
@@ -43,13 +43,12 @@ def _needed(registry: Registry) -> set[str]:
     for name in registry.names():
         if champion := registry.champion(name):
             runs.add(champion.tags.get("run_id", champion.run_id))
-    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    experiments = registry.experiment_ids()
     for experiment in experiments:
         finished = client.search_runs([experiment], "tags.job LIKE '%' AND status = 'FINISHED'", max_results=1)
         runs |= {run.info.run_id for run in finished}
-    stages = (
-        run for parent in runs for run in client.search_runs(experiments, f"tags.mlflow.parentRunId = '{parent}'")
-    )
+    children = [f"tags.mlflow.parentRunId = '{parent}'" for parent in runs]
+    stages = (run for wanted in children for run in every(client.search_runs, experiments, wanted))
     # This kind of path splits at both kinds of slash.
     return {PureWindowsPath(run.data.tags["folder"]).name for run in stages if "folder" in run.data.tags}
 

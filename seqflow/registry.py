@@ -2,9 +2,10 @@
 
 import logging
 import os
+import re
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,15 @@ from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 from seqflow.errors import InputError, did_you_mean
 from seqflow.files import atomic, value_digest
 from seqflow.lease import leased
+from seqflow.ports import bypass_proxy_on_loopback
+from seqflow.progress import log
 from seqflow.relocation import follow_moves, store_uri
 from seqflow.settings import MODEL_NAME
 from seqflow.workspace import Workspace
 
 CHAMPION = "champion"
 PAGE_SIZE = 1000
+_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 
 
 def every(search: Callable[..., Any], *arguments: Any) -> list[Any]:
@@ -42,12 +46,15 @@ class Registry:
         self.folder = workspace.mlflow
         self.folder.mkdir(parents=True, exist_ok=True)
         self.uri = os.environ.get("MLFLOW_TRACKING_URI") or store_uri(workspace.store)
-        self.is_own, self.downloads = self.uri == store_uri(workspace.store), workspace.downloads
+        self.downloads = workspace.downloads
         follow_moves()
+        bypass_proxy_on_loopback()
         # Two processes that create the same store at once crash in its migrations.
         with FileLock(self.folder / "store.lock"):
             try:
                 self.client = MlflowClient(self.uri, self.uri)
+            except ModuleNotFoundError as error:
+                raise InputError(f"The store in MLFLOW_TRACKING_URI needs a driver: install {error.name}.") from None
             except MlflowException:
                 if "MLFLOW_TRACKING_URI" not in os.environ:
                     raise
@@ -57,14 +64,21 @@ class Registry:
                 ) from None
 
     def experiment(self, name: str) -> str:
-        with FileLock(self.folder / "store.lock"):
+        # A server chooses where its files go. A bare database would use ./mlruns, which on a worker is temporary.
+        location = (self.folder / "files").as_uri() if self.uri.startswith(_DATABASES) else None
+        with self._exclusive(f"{name} (starting)"):
             if found := self.client.get_experiment_by_name(name):
                 if found.lifecycle_stage == "deleted":
                     self.client.restore_experiment(found.experiment_id)
-                return str(found.experiment_id)
-            # A server chooses where its files go. A bare database would use the current folder.
-            location = (self.folder / "files").as_uri() if self.uri.startswith("sqlite:") else None
+                if not (location and re.fullmatch(r"(file:|/).*/mlruns/\d+", found.artifact_location)):
+                    return str(found.experiment_id)
+                # An experiment's location cannot be changed.
+                self.client.rename_experiment(found.experiment_id, earlier := f"{name} ({found.experiment_id})")
+                log.warning(f'Earlier runs keep their files in {found.artifact_location}, and are now in "{earlier}".')
             return self.client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
+
+    def experiment_ids(self) -> list[str]:
+        return [found.experiment_id for found in every(self.client.search_experiments)]
 
     def versions(self, name: str) -> list[ModelVersion]:
         return every(self.client.search_model_versions, f"name = '{name}'")
@@ -72,15 +86,19 @@ class Registry:
     def names(self) -> list[str]:
         return [found.name for found in every(self.client.search_registered_models) if MODEL_NAME.fullmatch(found.name)]
 
-    @contextmanager
-    def publishing(self, name: str = "") -> Iterator[None]:
+    def publishing(self, name: str = "") -> AbstractContextManager[None]:
         """Inside this, no other run on any machine publishes or promotes under `name`."""
-        note, holder = self.folder / f"publish-{value_digest(name)[:16]}.holder", uuid.uuid4().hex
+        return self._exclusive(f"{name} (publishing)")
+
+    @contextmanager
+    def _exclusive(self, key: str) -> Iterator[None]:
+        note, holder = self.folder / "leases" / value_digest(key)[:16], uuid.uuid4().hex
+        note.parent.mkdir(exist_ok=True)
         # The file lock is free once a run in this workspace has died, so its lease need not be waited out.
         with FileLock(note.with_suffix(".lock")):
             before = note.read_text(encoding="utf-8") if note.exists() else ""
             note.write_text(holder, encoding="utf-8")
-            with leased(self.client, f"{name} (publishing)", holder, known_dead=before):
+            with leased(self.client, key, holder, known_dead=before):
                 yield
 
     def champion(self, name: str) -> ModelVersion | None:

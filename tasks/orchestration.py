@@ -1,12 +1,14 @@
-"""Prefect with no set-up. A run uses `PREFECT_API_URL`, or else `seqflow ui`'s server, or else a temporary one."""
+"""Prefect with no set-up. A run uses the user's server, or else `seqflow ui`'s server, or else a temporary one."""
 
 import atexit
 import logging
 import os
 import subprocess
 import sys
+import tomllib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import httpx
@@ -14,13 +16,15 @@ from filelock import FileLock
 
 from seqflow.errors import Cancelled, InputError
 from seqflow.files import atomic, write_json
-from seqflow.ports import LOOPBACK
+from seqflow.ports import LOOPBACK, bypass_proxy_on_loopback
+from seqflow.progress import log
 from seqflow.settings import without_secrets
 from seqflow.workspace import Workspace
 
 Prepared = TypeVar("Prepared")
 
 START_SECONDS = 180
+ANSWER_SECONDS = 10
 
 
 class Server:
@@ -31,7 +35,7 @@ class Server:
 
     def __init__(self, kind: str, workspace: Workspace, port: int | None = None) -> None:
         self.kind, self.workspace, self.log = kind, workspace, workspace.prefect / f"{kind}-server.log"
-        with self.log.open("wb") as log:
+        with self.log.open("wb") as errors:
             self.process = subprocess.Popen(
                 [
                     sys.executable,
@@ -44,7 +48,7 @@ class Server:
                 ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=log,
+                stderr=errors,
                 cwd=workspace.prefect,
                 # Out of reach of Ctrl-C, so that it is there to record how the run ended.
                 start_new_session=True,
@@ -91,15 +95,12 @@ def _starting(workspace: Workspace) -> FileLock:
 def user_interfaces(workspace: Workspace, ports: dict[str, int | None]) -> Iterator[tuple[dict[str, str], bool]]:
     """The addresses of both UIs, and whether they are another command's.
 
-    Each is started unless the environment names one, or it is running already.
+    Each is started unless the user names one, or it is running already.
     """
     with ExitStack() as stack:
         with _starting(workspace):
             if not (is_guest := bool(addresses := workspace.running_servers())):
-                named = {
-                    "prefect": os.environ.get("PREFECT_API_URL", ""),
-                    "mlflow": os.environ.get("MLFLOW_TRACKING_URI", ""),
-                }
+                named = {"prefect": _users_server(), "mlflow": os.environ.get("MLFLOW_TRACKING_URI", "")}
                 addresses = {
                     kind: url.rstrip("/").removesuffix("/api") for kind, url in named.items() if url.startswith("http")
                 }
@@ -120,43 +121,72 @@ def user_interfaces(workspace: Workspace, ports: dict[str, int | None]) -> Itera
 @contextmanager
 def prefect_session(workspace: Workspace, meanwhile: Callable[[], Prepared]) -> Iterator[Prepared]:
     """Flows that are called inside this have a server. It yields what `meanwhile` made while that started."""
-    if url := os.environ.get("PREFECT_API_URL"):
-        _require_answer(url)
-        with _quiet_console():
-            yield meanwhile()
-        return
-    with _starting(workspace):
-        running = workspace.running_servers().get("prefect")
-        server = None if running else Server.temporary_on(workspace)
+    if url := _users_server():
         prepared = meanwhile()
-        if server:
-            server.wait()
+    else:
+        with _starting(workspace):
+            running = workspace.running_servers().get("prefect")
+            server = None if running else Server.temporary_on(workspace)
+            prepared = meanwhile()
+            if server:
+                server.wait()
 
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
     from prefect.settings import PREFECT_API_URL, PREFECT_HOME, temporary_settings
 
-    settings: dict[Any, Any] = {
-        PREFECT_HOME: workspace.prefect,
-        PREFECT_API_URL: f"{server.url if server else running}/api",
-    }
-    with temporary_settings(settings), _quiet_console():
+    settings: dict[Any, Any] = {} if url else {PREFECT_HOME: workspace.prefect}
+    url = url or f"{server.url if server else running}/api"
+    with temporary_settings(settings | {PREFECT_API_URL: url}), _quiet_console():
         try:
             yield prepared
+        except Exception as error:
+            if not _is_lost_connection(error):
+                raise
+            raise ConnectionError(
+                f"The Prefect server at {without_secrets(url)} stopped answering.\n"
+                "Once it is back, the same command goes on from the last checkpoint."
+            ) from None
         finally:
             EventsWorker.drain_all()
             APILogWorker.drain_all()
 
 
-def _require_answer(url: str) -> None:
-    try:
-        httpx.get(f"{url.rstrip('/')}/health", timeout=10)
-    except (httpx.ConnectError, httpx.UnsupportedProtocol, httpx.InvalidURL) as error:
-        if "SSL" not in str(error):  # Prefect has its own settings for certificates
+def is_own_server(workspace: Workspace, url: str) -> bool:
+    own = (workspace.running_servers().get("prefect"), Server.temporary and Server.temporary.url)
+    return url.rstrip("/").removesuffix("/api") in own
+
+
+def _users_server() -> str:
+    """The address in `PREFECT_API_URL`, which must answer; or else the one in Prefect's profile, if it does."""
+    bypass_proxy_on_loopback()
+    if url := os.environ.get("PREFECT_API_URL", ""):
+        if not _answers(url):
             raise InputError(
                 f"No Prefect server answers at {without_secrets(url)}.\n"
                 "Start it, or unset PREFECT_API_URL to use a temporary one."
-            ) from None
+            )
+        return url
+    # Prefect itself takes a second to import, in which a temporary server could be starting.
+    with suppress(KeyError, OSError, ValueError), Path(os.environ["PREFECT_PROFILES_PATH"]).open("rb") as file:
+        profiles = tomllib.load(file)
+        url = profiles["profiles"][os.environ.get("PREFECT_PROFILE") or profiles["active"]]["PREFECT_API_URL"]
+    if url and not _answers(url):
+        log.warning(f"No server answers at {without_secrets(url)}, from Prefect's profile. The workspace's is used.")
+        return ""
+    return url
+
+
+def _answers(url: str) -> bool:
+    try:
+        return not httpx.get(f"{url.rstrip('/')}/health", timeout=ANSWER_SECONDS).is_server_error
+    except (httpx.TransportError, httpx.InvalidURL) as error:
+        return "SSL" in str(error)  # Prefect has its own settings for certificates
+
+
+def _is_lost_connection(error: BaseException) -> bool:
+    """Prefect lets its client's error through, or raises a RuntimeError from it."""
+    return isinstance(error.__cause__ if type(error) is RuntimeError else error, httpx.TransportError)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 from typing import Any
+from urllib.parse import quote
 
 from seqflow.errors import InputError
 from seqflow.ports import LOOPBACK, listen
@@ -20,8 +21,12 @@ def _prefect_app(workspace: Workspace, port: int, is_temporary: bool) -> Any:
     # The user's own Prefect settings may name another database.
     for name in [name for name in os.environ if "PREFECT" in name and "DATABASE" in name]:
         del os.environ[name]
+    database = quote((workspace.prefect / "prefect.db").as_posix(), safe="/: ")
     os.environ |= {
         "PREFECT_HOME": str(workspace.prefect),
+        "PREFECT_PROFILES_PATH": str(workspace.prefect / "profiles.toml"),
+        # Prefect would put the path into the URL as it is, and %20 would then be read as a space.
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{database}",
         "PREFECT_SERVER_UI_ENABLED": str(not is_temporary),
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(workspace.prefect / "ui"),

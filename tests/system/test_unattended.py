@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import httpx
 import pandas as pd
@@ -17,7 +17,7 @@ from seqflow.registry import Registry
 from seqflow.workspace import Workspace
 
 
-def test_a_schedule_follows_a_url_and_moves_the_champion_only_when_it_should(web, saved, tmp_path):
+def test_a_schedule_follows_a_url_and_moves_the_champion_only_when_it_should(web, saved, tmp_path, monkeypatch):
     def table(days):
         return pd.DataFrame(
             {"date": pd.date_range("2024-01-01", periods=days), "n": [day * day % 7 for day in range(days)]}
@@ -30,10 +30,11 @@ def test_a_schedule_follows_a_url_and_moves_the_champion_only_when_it_should(web
         versions = [(found["version"], found["champion"]) for found in seqflow.compare("meter", workspace=workspace)]
         return versions, pd.read_csv(tmp_path / "next.csv")["time"][0]
 
-    web.replies["/meter.csv"], workspace = [table(100).to_csv(index=False).encode()], tmp_path / "w"
+    web.replies["/meter.csv"], workspace = [table(100).to_csv(index=False).encode()], tmp_path / "café (2)%20"
+    monkeypatch.setenv("http_proxy", web.url)  # which must see no call to Prefect or MLflow
     url = web.url.replace("://", "://me:hunter2@")
     job = saved(f"job: forecaster\ndata: {url}/meter.csv\npreset: debug\npredictions: next.csv\n", "job.yaml")
-    with interfaces("schedule", job, "--every", "10s", workspace=workspace) as (prefect, _):
+    with interfaces("schedule", job, "--every", "10s", workspace=workspace) as (prefect, mlflow):
         wait_until(lambda: runs("COMPLETED") >= 2)
         assert standing() == ([(1, True)], "2024-04-10")
         web.replies["/meter.csv"], so_far = [table(110).to_csv(index=False).encode()], runs("COMPLETED")
@@ -41,6 +42,9 @@ def test_a_schedule_follows_a_url_and_moves_the_champion_only_when_it_should(web
         assert standing() == ([(1, False), (2, True)], "2024-04-20")
         assert not runs("FAILED") and not runs("CRASHED")
         wait_until(lambda: not runs("RUNNING"))
+        run = seqflow.compare("meter", workspace=workspace)[0]["run_id"]
+        assert answers(f"{mlflow}/get-artifact?run_uuid={run}&path=report.html")
+    assert set(web.requests) == {"/meter.csv"}
     assert not [path for path in workspace.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
 
 
@@ -120,6 +124,10 @@ def test_a_run_against_mlflow_over_http(prose, saved, tmp_path, monkeypatch):
             )
         assert (result["version"], result["champion"]) == (2, True)
         assert seqflow.promote("text", 1, workspace=tmp_path / "elsewhere")["previous"] == 2
+        with ThreadPoolExecutor() as threads, Registry(Workspace.at(tmp_path / "w")).publishing("text"):
+            waiting = threads.submit(seqflow.promote, "text", 2, workspace=tmp_path / "elsewhere")
+            assert not wait([waiting], 2).done
+        assert waiting.result()["previous"] == 1
         assert seqflow.predict("text", "The", workspace=tmp_path / "elsewhere")[0]["text"].startswith("The")
     assert not Workspace.at(tmp_path / "w").store.exists()
 
