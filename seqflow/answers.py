@@ -68,10 +68,10 @@ def write_predictions(config: TrainConfig, predictor: Any, workspace: Workspace,
     """Write the file that a job asks for, with the answers of a `Predictor`."""
     check_predictions(config, {})
     record = claim_predictions(config, workspace, client)
-    # The sheet, header and separator that were named describe the training data.
-    inputs, answers = predictor.stream(
-        Path(config.predict_file) if config.predict_file else [""], **config.model_dump(include={"encoding"})
-    )
+    source = Path(config.predict_file or "")
+    # A separator that was named for the data holds for another export of its kind, and not for plain lines.
+    shared = {"encoding", "separator"} if source.suffix == Path(config.data).suffix else {"encoding"}
+    inputs, answers = predictor.stream(source if config.predict_file else [""], **config.model_dump(include=shared))
     if not record.is_replaceable():
         record.keep_copy()
     write_answers(answers, inputs, record.path, as_json=False, alone=False)

@@ -10,6 +10,7 @@ from seqflow.errors import InputError
 from seqflow.files import atomic, file_digest, value_digest, write_json
 from seqflow.settings import FlowConfig, TrainConfig, without_secrets
 from seqflow.sources.locate import TARGET, locate
+from seqflow.sources.table_files import partitions
 from seqflow.sources.text import Files
 from seqflow.tasks.stage import FACTS_FILE, Output, stage_task, visiting
 from seqflow.tasks.tracking import current_run
@@ -65,7 +66,10 @@ def _refuse_copies(contents: dict[str, list[dict[str, str]]]) -> None:
 
 
 def _contents(paths: list[Path]) -> list[dict[str, str]]:
-    """Names count too: a suffix says how the bytes are read, and a folder may be a label."""
+    """Names count too: a suffix says how the bytes are read, and a folder may be a label or a cell."""
     root = Path(os.path.commonpath(paths)).parent
     names = ["".join(paths[0].suffixes)] if len(paths) == 1 else [path.relative_to(root).as_posix() for path in paths]
-    return [{"sha256": file_digest(path), "name": name} for path, name in zip(paths, names, strict=True)]
+    return [
+        {"sha256": file_digest(path), "name": name, **{f"{key}=": cell for key, cell in partitions(path).items()}}
+        for path, name in zip(paths, names, strict=True)
+    ]

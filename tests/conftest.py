@@ -66,19 +66,25 @@ def saved(tmp_path):
 
 @pytest.fixture
 def web():
-    """A loopback server. `web.replies[path]` lists what successive requests get; the last one repeats."""
+    """A loopback server. `web.replies[path]` lists what successive requests get; the last one repeats.
+
+    A reply is a status, a body, or a body with its headers or its promised length.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests.append(self.path)
+            server.login = self.headers.get("Authorization")
             replies = server.replies.get(self.path.partition("?")[0], [404])
             reply = replies.pop(0) if len(replies) > 1 else replies[0]
             if isinstance(reply, int):
                 self.send_error(reply)
                 return
-            body, promised = reply if isinstance(reply, tuple) else (reply, len(reply))
-            self.send_response(200)
-            self.send_header("Content-Length", str(promised))
+            body, more = reply if isinstance(reply, tuple) else (reply, {})
+            headers = {"Content-Length": len(body)} | (more if isinstance(more, dict) else {"Content-Length": more})
+            self.send_response(302 if "Location" in headers else 200)
+            for name, value in headers.items():
+                self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(body)
 

@@ -77,6 +77,8 @@ def files(saved, prose, tmp_path, monkeypatch):
         ("predict nothing hello", ["no models"]),
         ("predict nothing --top-p 2", ["top_p"]),
         ("predict nothing --file good.txt --output good.txt", ["overwrite"]),
+        ("predict nothing hello --output table.csv", ["overwrite table.csv", "--force"]),
+        ("train classifier table.csv --separator ;;", ["separator", "one character"]),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

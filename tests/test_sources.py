@@ -1,8 +1,10 @@
+import base64
 import bz2
 import gzip
 import hashlib
 import io
 import lzma
+import tracemalloc
 import zipfile
 
 import pandas as pd
@@ -12,11 +14,14 @@ from hypothesis import strategies as st
 
 from seqflow import InputError
 from seqflow.files import file_digest
+from seqflow.settings import TableReading, without_secrets
 from seqflow.sources import download as downloads
+from seqflow.sources import text as texts
 from seqflow.sources.catalogue import CATALOGUE, RemoteFile, python_docs
 from seqflow.sources.download import download, fetch
 from seqflow.sources.frames import texts_of
 from seqflow.sources.locate import locate
+from seqflow.sources.table_files import read_table
 from seqflow.sources.text import Document, pieces, read_lines
 from seqflow.workspace import Workspace
 
@@ -61,6 +66,91 @@ def test_a_download_past_the_limit_is_refused_at_once(web, tmp_path):
     web.replies["/a"] = [(BODY, downloads.MAX_DOWNLOAD_BYTES + 1)]
     with pytest.raises(InputError, match="limit"):
         download(f"{web.url}/a", tmp_path / "a")
+
+
+def fetched(url, folder):
+    [path] = locate({"train": url}, Workspace.at(folder))["train"]
+    return path
+
+
+@pytest.mark.parametrize("password", ["pw", "p/w", "p?w", "p#w", "p@w", "12/w", "p@w.x/y?z#", "pw/", "p:w@"])
+@pytest.mark.parametrize("place", ["example.org/a.csv", "127.0.0.1:80/a/b.csv", "intranet/export"])
+def test_no_password_is_shown(password, place):
+    assert without_secrets(f"https://me:{password}@{place}") == f"https://{place}"
+    assert without_secrets(f"ftp://me:{password}@{place}?key=1#top") == f"ftp://{place}"
+
+
+@pytest.mark.parametrize("url", ["https://example.org:8443/@me/a@2.csv", "http://[::1]:80/a@b/c", "a?.csv"])
+def test_an_at_sign_in_a_path_or_a_query_is_no_password(url):
+    assert without_secrets(url) == url
+    assert without_secrets("https://me:pw@example.org/a?to=me@example.com&key=1") == "https://example.org/a"
+
+
+@pytest.mark.parametrize("password", ["p/w", "p?w", "p#w", "p@w"])
+def test_a_password_with_any_mark_reaches_its_server(web, tmp_path, password):
+    web.replies["/a.txt"] = [BODY]
+    assert fetched(web.url.replace("//", f"//me:{password}@") + "/a.txt", tmp_path).read_bytes() == BODY
+    assert web.login == "Basic " + base64.b64encode(f"me:{password}".encode()).decode()
+
+
+def test_a_password_that_reads_as_a_host_is_sent_nowhere(web, tmp_path):
+    host = web.url.removeprefix("http://")
+    with pytest.raises(InputError, match="%2F"):
+        fetched(f"http://me:p@{host}/w@{host}/a.txt", tmp_path)
+    assert not web.requests
+
+
+@pytest.mark.parametrize(("name", "times"), [("a.txt", 1), ("a.txt.gz", 1), ("a.txt.gz", 2)])
+def test_a_gzip_encoded_download_is_read_whole_or_not_at_all(web, tmp_path, name, times):
+    sent, headers = gzip.compress(BODY if times == 1 else gzip.compress(BODY)), {"Content-Encoding": "gzip"}
+    web.replies[f"/{name}"] = [(sent[:-12], headers)]
+    with pytest.raises(InputError, match="cut short"):
+        fetched(f"{web.url}/{name}", tmp_path)
+    web.replies[f"/{name}"].append((sent, headers))
+    assert list(read_lines(fetched(f"{web.url}/{name}", tmp_path), "utf-8")) == BODY.decode().splitlines()
+
+
+@pytest.mark.parametrize("page", [b"<!DOCTYPE html><p>Sign in", b"\n<!-- gate -->\n<HTML lang=en>", b"<form>"])
+def test_a_login_page_is_not_data(web, tmp_path, page):
+    moved = (b"", {"Location": "/login.html"})
+    web.replies = {"/a.csv": [page], "/export": [moved], "/book.html": [moved], "/login.html": [page]}
+    for name in ("a.csv", "export", "book.html"):
+        with pytest.raises(InputError, match="login page"):
+            fetched(f"{web.url}/{name}", tmp_path)
+    assert fetched(f"{web.url}/login.html", tmp_path).read_bytes() == page
+
+
+@pytest.mark.parametrize(
+    ("asked", "headers", "name"),
+    [
+        ("export", {"Content-Disposition": 'attachment; filename="../../May sales.xlsx"'}, "export.xlsx"),
+        ("a.csv", {"Content-Disposition": "attachment; filename*=UTF-8''caf%C3%A9.tsv.gz"}, "a.tsv.gz"),
+        ("export", {"Location": "/files/b.parquet?key=1"}, "export.parquet"),
+        ("a.parquet", {"Location": "/blob"}, "a.parquet"),
+        (
+            "export",
+            {"Content-Type": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"},
+            "export.xlsx",
+        ),
+        ("a.jsonl", {"Content-Type": "text/csv"}, "a.jsonl"),
+        ("export", {"Content-Type": "text/html"}, "export"),
+    ],
+)
+def test_a_download_has_the_suffix_of_what_was_sent(web, tmp_path, asked, headers, name):
+    web.replies = {f"/{asked}": [(BODY, headers)], "/files/b.parquet": [BODY], "/blob": [BODY]}
+    path = fetched(f"{web.url}/{asked}?format=any", tmp_path)
+    assert (path.name, path.parent.parent, path.read_bytes()) == (name, Workspace.at(tmp_path).downloads, BODY)
+
+
+def test_a_file_that_unpacks_to_too_much_is_refused_before_it_takes_memory(saved, monkeypatch):
+    monkeypatch.setattr(texts, "ALWAYS_UNPACKED", 30_000_000)
+    path = saved(gzip.compress(b"a,b\n" * 250_000) * 40, "a.csv.gz")
+    tracemalloc.start()
+    with pytest.raises(InputError, match="holds over 30 MB"):
+        read_table([path], TableReading())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3_000_000
 
 
 def test_a_mirror_is_tried_first_and_its_gaps_are_filled_from_home(web, tmp_path, monkeypatch):

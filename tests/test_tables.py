@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import tarfile
+import zipfile
 from collections import Counter
 from dataclasses import replace
 
@@ -19,12 +20,14 @@ from seqflow import InputError
 from seqflow.classifier.config import Columns
 from seqflow.classifier.data import clean_tables, read_labelled
 from seqflow.settings import FileReading
-from seqflow.sources import table_files, table_parts
+from seqflow.sources import columnar, table_files, table_parts
 from seqflow.sources.catalogue import CATALOGUE, RemoteFile
 from seqflow.sources.download import fetch_split
 from seqflow.sources.paths import local_files
 from seqflow.sources.times import time_order
 from seqflow.sources.writing import write_table
+from seqflow.translator.config import PairColumns
+from seqflow.translator.data import read_pairs
 
 
 def read(path, **columns):
@@ -326,3 +329,126 @@ def test_a_table_read_in_parts_has_the_rows_of_the_whole(saved, monkeypatch, nam
     assert [row for part in parts for row in part.rows] == table_files.read_table(
         [path], FileReading(), ["text"], lines=True
     ).rows
+
+
+def as_rows(path, **reading):
+    """The names and the rows, which every way of reading must agree on."""
+    files, reading = local_files(str(path)), FileReading(**reading)
+    table, columns = table_files.read_table(files, reading), columnar.read_columns(files, reading, ())
+    cells = [table.column(place) for place in range(len(table.names))]
+    assert (columns.head.names, [column.to_pylist() for column in columns.columns]) == (table.names, cells)
+    assert list(map(columns.place, range(len(columns)))) == table.places
+    parts = list(table_parts.table_parts(files, reading, (), lines=False))
+    assert [place for part in parts for place in part.places] == table.places
+    return [table.names, *map(list, zip(*cells, strict=True))]
+
+
+@pytest.mark.parametrize("odd", ["", "Total\n", "day,sold\n", "7,1,200\n", '7,"a\nb"\n', '7,"1,5"\n', "\n"])
+def test_an_untidy_row_far_down_is_read_alike_in_every_way(saved, monkeypatch, odd):
+    monkeypatch.setattr(columnar, "HEAD_BYTES", 300)
+    monkeypatch.setattr(table_parts, "PART_CHARACTERS", 300)
+    body = "".join(f"{day},{day % 7}\n" for day in range(200))
+    rows = as_rows(saved(f"day,sold\n{body}{odd}{body}", "a.csv"))
+    assert len(rows) == 401 + (odd not in ("", "day,sold\n"))
+
+
+@pytest.mark.parametrize(("named", "mark"), [("tab", "\t"), ("\\t", "\t"), ("~", "~"), ("§", "§"), (",", ",")])
+def test_a_named_separator_wins(saved, monkeypatch, named, mark):
+    monkeypatch.setattr(columnar, "HEAD_BYTES", 100)
+    rows = [[f"a;b;{number}", "x;y"] for number in range(40)]
+    path = saved("".join(mark.join(row) + "\n" for row in rows), "a.txt")
+    assert as_rows(path, separator=named, header="no")[1:] == rows
+
+
+@pytest.mark.parametrize("stores", [["001", "a/b c"], ["001"]])
+def test_the_folders_of_partitions_are_columns(saved, tmp_path, stores):
+    rows = [["2024", store, str(sold)] for store in stores for sold in range(3)]
+    names = ["year", "store", "sold"]
+    pd.DataFrame(rows, columns=names).to_parquet(tmp_path / "sales", partition_cols=names[:2])
+    for name in ("_SUCCESS", "_metadata", "_common_metadata", "._SUCCESS.crc", "year=2024/store=001/_started_17"):
+        saved(b"\0", f"sales/{name}")
+    assert as_rows(tmp_path / "sales") == as_rows(tmp_path / "sales/**") == [names, *rows]
+
+
+def workbook(path, rows, *merged):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save(path / "a.xlsx")
+    return path / "a.xlsx"
+
+
+@pytest.mark.parametrize("title", ["A1:B1", "A1:B2"])
+def test_a_merged_cell_holds_for_its_rows_and_a_merged_title_stays_a_title(tmp_path, reviews, title):
+    rows = sorted((label, text) for text, label in reviews(30))
+    bad = sum(label == "bad" for label, _ in rows)
+    path = workbook(tmp_path, [["Survey"], [], ["Mood", "Opinion"], *rows], title, f"A4:A{bad + 3}", f"A{bad + 4}:A33")
+    assert as_rows(path) == [["Mood", "Opinion"], *map(list, rows)]
+
+
+def test_names_merged_over_columns_tell_them_apart(tmp_path):
+    top = [["day", "North", None, "South"], [None, "sold", "price", "sold", "price"]]
+    path = workbook(tmp_path, [*top, *([day, 1, 2.5, 0, 4] for day in range(20))], "A1:A2", "B1:C1", "D1:E1")
+    names = ["day", "North sold", "North price", "South sold", "South price"]
+    assert as_rows(path) == [names, *([str(day), "1", "2.5", "0", "4"] for day in range(20))]
+
+
+def test_excels_escapes_are_undone(tmp_path):
+    path = workbook(tmp_path, [["text", "label"], ["one_x000D_\ntwo", "a"], ["_x005F_x000D_", "b"]])
+    assert read(path) == [("one\r\ntwo", "a"), ("_x000D_", "b")]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ('<c r="B2"><f>1+1</f><v/></c>', None),
+        ('<c r="B2"><f t="shared" si="0"/></c>', None),
+        ('<c r="B2"><f>1+1</f><v>0</v></c>', None),
+        ('<c r="B2"><f>1+1</f><v>2</v></c>', "2"),
+        ('<c r="B2" t="str"><f>""</f><v></v></c>', ""),
+    ],
+)
+def test_a_formula_gives_its_result_or_a_message(tmp_path, cell, expected):
+    plain = workbook(tmp_path, [["id", "value"], [1, 77], [2, 5]])
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(path := tmp_path / "b.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b'<c r="B2" t="n"><v>77</v></c>', cell.encode()))
+    if expected is None:
+        with pytest.raises(InputError, match="cell B2, has a formula"):
+            as_rows(path)
+    else:
+        assert as_rows(path)[1] == ["1", expected]
+
+
+def test_a_stray_cell_far_out_takes_no_memory(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = "x"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="stray cell"):
+        read(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize("header", ["", "English\tFrench\n"])
+@pytest.mark.parametrize(
+    "above",
+    [
+        "Exported\t2024-05-01\n",
+        "Source: Tatoeba\tLicence: CC-BY\n",
+        "Our phrases\n# from=en\tto=fr\n",
+        "Title\tOur phrases\nDate\t2024-03-01\n\n",
+        "Report\tv2\t2024-05-01\t40 rows\n",
+    ],
+)
+def test_metadata_is_neither_a_pair_nor_a_header(saved, pairs, above, header):
+    path = saved(above + header + "".join("\t".join(pair) + "\n" for pair in pairs(40)), "a.tsv")
+    rows, columns, skipped = read_pairs([path], None, PairColumns())
+    assert list(zip(rows["source"], rows["target"], strict=True)) == pairs(40)
+    assert (columns["source"], bool(skipped["above the header"])) == ("English" if header else "column 1", True)
+
+
+def test_dates_that_name_columns_are_no_metadata(saved):
+    path = saved("item,2024-01-01,2024-02-01\n" + "".join(f"p{n},{n},5\n" for n in range(20)), "a.csv")
+    assert as_rows(path, header="yes")[0] == ["item", "2024-01-01", "2024-02-01"]
+    assert ["item", "2024-01-01", "2024-02-01"] in as_rows(path)

@@ -4,10 +4,17 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
 from seqflow.errors import InputError
+from seqflow.sources.tables import MAX_TABLE_BYTES
+from seqflow.sources.text import PIECE_CHARACTERS, Document, pieces
 
 SEPARATORS = "\t;|,"
 MAX_CELL_CHARACTERS = 10_000_000
@@ -18,25 +25,70 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
 
 class Grid(NamedTuple):
     rows: list[list[str]]
-    lines: list[int]
+    lines: Sequence[int]
     """Where each row starts in its file."""
     separator: str = ","
 
 
-def parse_delimited(text: str, name: str, likely: str, is_certain: bool = False) -> Grid:
-    """`likely` is the separator to take if the text does not show one, or if that `is_certain`."""
-    if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's own way of saying it
-        separator, text = hint[1], "\n" + text[hint.end() :]
-    else:
-        separator = likely if is_certain else _separator_of(text[:500_000]) or likely
+def stretches(document: Document, encoding: str, size: int) -> Iterator[tuple[int, str]]:
+    """Whole rows, about `size` characters at a time, each with the number of its first line."""
+    held, length, line = list[str](), 0, 1
+    for piece in pieces(document, encoding, min(size, PIECE_CHARACTERS)):
+        if length >= size and (cut := _last_row(text := "".join(held))):
+            held, length, text = [text[cut:]], length - cut, text[:cut]
+            yield line, text
+            line += text.count("\n")
+        elif length >= size:
+            size += length // 2  # so that a long way to the next cut is not searched again for every piece
+        held.append(piece)
+        if (length := length + len(piece)) > MAX_TABLE_BYTES:
+            raise InputError(f"{document.name} has a quote that does not close, or a row that is far too long.")
+    held = ["".join(held)]
+    yield line, held.pop()
+
+
+def _last_row(text: str) -> int:
+    """Where one of the last rows starts, between two lines with text and outside any quotes; or 0."""
+    end, quotes = len(text), text.count('"')
+    while end > max(len(text) - 1_000_000, 0):
+        start = text.rfind("\n", 0, end - 1) + 1
+        quotes, end = quotes - text.count('"', start, end), start
+        before = text[text.rfind("\n", 0, max(start - 1, 0)) + 1 : start]
+        if quotes % 2 == 0 and re.search(r"\w", before) and re.match(r"[^\n\w]*\w", text[start : start + 200]):
+            return start
+    return 0
+
+
+def tidy_columns(text: str, separator: str, names: list[str]) -> list[pa.ChunkedArray] | None:
+    """Through Arrow, unless a row is of another width, has a stray quote or a line break, or repeats the header."""
+    numbers = list(map(str, range(len(names))))
     try:
-        grid = _parse(text, separator, name, strict=True)
+        columns: list[pa.ChunkedArray] = pyarrow.csv.read_csv(
+            pa.py_buffer(text.encode()),
+            pyarrow.csv.ReadOptions(column_names=numbers, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
+        ).columns
+    except ValueError:
+        return None
+    found = [pc.match_substring(cells, mark) for cells in columns if '"' in text for mark in '"\n']
+    found.append(pc.equal(pc.utf8_trim_whitespace(columns[-1]), names[-1].strip() or "\0"))
+    return None if any(pc.any(cells).as_py() for cells in found) else columns
+
+
+def parse_delimited(text: str, name: str, separator: str, likely: str, line: int = 1) -> Grid:
+    """Without a `separator`, it is the one that the text shows, or else `likely`. The text starts on `line`."""
+    if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's own way of saying it
+        separator, text = separator or hint[1], "\n" + text[hint.end() :]
+    separator = separator or _separator_of(text[:500_000]) or likely
+    try:
+        grid = _parse(text, separator, name, line, strict=True)
         _refuse_swallowed_rows(grid, text, name)
     except InputError:
         if separator == "\t":
-            return _unquoted(text)  # spreadsheets quote their TSV, but a plain one has no quoting at all
+            return _unquoted(text, line)  # spreadsheets quote their TSV, but a plain one has no quoting at all
         # A stray quote does no harm as long as it swallows no line.
-        grid = _parse(text, separator, name, strict=False)
+        grid = _parse(text, separator, name, line, strict=False)
         if any("\n" in cell for row in grid.rows for cell in row):
             raise
     return grid
@@ -90,15 +142,15 @@ def _share_that_agree(sample: str, separator: str) -> float:
     return max(shares)
 
 
-def _parse(text: str, separator: str, name: str, strict: bool) -> Grid:
+def _parse(text: str, separator: str, name: str, first_line: int, strict: bool) -> Grid:
     # Not through StringIO, which would copy the text at four bytes a character.
     source = (line[0] for line in re.finditer(r"[^\n]+\n?|\n", text))
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=strict)
-    rows, lines = [], [1]
+    rows, lines = [], [first_line]
     try:
         for row in reader:
             rows.append(row)
-            lines.append(reader.line_num + 1)
+            lines.append(reader.line_num + first_line)
     except csv.Error as error:
         if "field limit" in str(error):
             raise InputError(
@@ -109,6 +161,6 @@ def _parse(text: str, separator: str, name: str, strict: bool) -> Grid:
     return Grid(rows, lines[:-1], separator)
 
 
-def _unquoted(text: str) -> Grid:
+def _unquoted(text: str, first_line: int = 1) -> Grid:
     rows = [line.split("\t") if line else [] for line in text.removesuffix("\n").split("\n")]
-    return Grid(rows, list(range(1, len(rows) + 1)), "\t")
+    return Grid(rows, range(first_line, first_line + len(rows)), "\t")

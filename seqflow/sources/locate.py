@@ -73,8 +73,7 @@ def _files_of(source: str, split: str, workspace: Workspace) -> list[Path]:
     if is_url(source):
         name = re.sub(r"[^\w.-]", "_", without_secrets(source).rpartition("/")[2]).lstrip(".")[-60:]
         target = workspace.downloads / value_digest(source)[:12] / (name or "download")
-        download(source, target)
-        return [target]
+        return [download(source, target, find_suffix=True)]
     return local_files(source, workspace.own_folders)
 
 

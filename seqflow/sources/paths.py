@@ -21,6 +21,7 @@ def local_files(source: str, left_out: Sequence[Path] = ()) -> list[Path]:
         found = [file for file in path.rglob("*") if not is_clutter(file.relative_to(path).parts)]
     else:
         found = [Path(match) for match in glob.glob(str(path), recursive=True)]
+        found = [file for file in found if file.name.startswith(".") or not is_clutter((file.name,))]
     own = [folder for folder in left_out if not path.resolve().is_relative_to(folder)]
     files = [file.resolve() for file in sorted(found, key=natural_order) if file.is_file()]
     files = [file for file in files if not any(file.is_relative_to(folder) for folder in own)]
@@ -29,7 +30,8 @@ def local_files(source: str, left_out: Sequence[Path] = ()) -> list[Path]:
     if path.is_dir():
         raise InputError(f"The folder {source} is empty. Put the data in it, or name another.")
     neighbours = [str(other) for other in path.parent.glob("*")] if path.parent.is_dir() else []
+    source = without_secrets(source)
     raise InputError(
-        f"There is no file, folder or data set {without_secrets(source)}.{did_you_mean(source, [*CATALOGUE, *neighbours])}\n"
+        f"There is no file, folder or data set {source}.{did_you_mean(source, [*CATALOGUE, *neighbours])}\n"
         "Check the path, or see the names that `seqflow datasets` lists."
     )

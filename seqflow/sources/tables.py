@@ -10,7 +10,8 @@ from typing import Any, Self
 from seqflow.errors import InputError, did_you_mean
 from seqflow.sources.headers import name_key
 
-MAX_COLUMNS = 2000
+MAX_COLUMNS, MAX_TABLE_BYTES = 2000, 2 * 10**9
+TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".jsonl", ".ndjson", ".json"}
 
 
 def limit_columns(name: str, count: int) -> None:
@@ -45,8 +46,10 @@ class Table:
     skipped: Counter[str] = field(default_factory=Counter)
 
     @classmethod
-    def of_records(cls, source: str, records: Sequence[dict[Any, Any]], places: list[str] | None = None) -> Self:
-        names = list(dict.fromkeys(name for record in records for name in record))
+    def of_records(
+        cls, source: str, records: Sequence[dict[Any, Any]], places: list[str] | None = None, names: Sequence[str] = ()
+    ) -> Self:
+        names = names or list(dict.fromkeys(name for record in records for name in record))
         limit_columns(source, len(names))
         rows = [[record.get(name) for name in names] for record in records]
         places = places or [f"row {number}" for number in range(1, len(rows) + 1)]

@@ -28,11 +28,14 @@ Files = dict[str, list[Path]]
 """The files of each split."""
 
 _CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}
+_WRITERS_MARK = re.compile(r"_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\d+)")
 
 
 def is_clutter(parts: tuple[str, ...]) -> bool:
-    """Whether a path inside a folder or an archive is hidden, or one that a desktop leaves behind."""
-    return any(part.startswith((".", "~$")) or part.lower() in _CLUTTER for part in parts)
+    """Whether a path inside a folder or an archive is hidden, or one that a desktop or Spark leaves behind."""
+    return any(
+        part.startswith((".", "~$")) or part.lower() in _CLUTTER or _WRITERS_MARK.fullmatch(part) for part in parts
+    )
 
 
 def natural_order(name: object) -> list[str | int]:
@@ -60,16 +63,16 @@ class Document(NamedTuple):
             # A piece at a time, since a stream sets aside all the memory that it is asked for.
             while piece := self.stream.read(min(size - content.tell(), 1 << 22)):
                 content.write(piece)
-                _require_room(self.name, content.tell(), self.room)
+                require_room(self.name, content.tell(), self.room)
         return content.getvalue()
 
 
-def _room(path: Path) -> int:
+def room_for(path: Path) -> int:
     """Real data packs about five to one. A small file that unpacks to gigabytes is refused before it has."""
     return min(max(MAX_PACKING * path.stat().st_size, ALWAYS_UNPACKED), MAX_FILE_CHARACTERS)
 
 
-def _require_room(name: object, size: int, room: int) -> None:
+def require_room(name: object, size: int, room: int) -> None:
     if size > room:
         raise InputError(
             f"{name} holds over {room / 1e6:,.0f} MB, which is its limit: {MAX_PACKING} times its packed size, and at "
@@ -92,13 +95,28 @@ def documents(files: list[Path]) -> Iterator[Document]:
                         str(path),
                         stream,
                         path.with_suffix("") if path.suffix.lower() in _OPENERS else path,
-                        _room(path),
+                        room_for(path),
                     )
+
+
+def survey(files: list[Path], limit: int | None) -> dict[PurePath, bytes]:
+    """How each document starts. They are measured and not kept, so that too much is refused before it takes memory."""
+    starts, size = {}, 0
+    for document in documents(files):
+        start, own, is_measured = b"", 0, limit or not isinstance(document.stream, io.BufferedReader)
+        with _reading(document.name):
+            while (is_measured or not start) and (piece := document.stream.read(1 << 18)):
+                start, own, size = start or piece.lstrip()[:100], own + len(piece), size + len(piece)
+                require_room(document.name, own, document.room)
+                if limit and size > limit:
+                    raise InputError(f"With {document.name}, the data is over its limit of {limit / 1e9:g} GB.")
+        starts[document.path] = start
+    return starts
 
 
 def _zip_members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
     with zipfile.ZipFile(path) as archive:
-        _require_room(path, sum(member.file_size for member in archive.infolist()), _room(path))
+        require_room(path, sum(member.file_size for member in archive.infolist()), room_for(path))
         for member in sorted(archive.infolist(), key=lambda info: natural_order(info.filename)):
             if member.flag_bits & 1:
                 raise InputError(f"{path} is locked with a password. Unpack it first.")
@@ -112,7 +130,7 @@ def _tar_members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
     with tarfile.open(path) as archive:
         size = 0
         for member in archive:
-            _require_room(path, size := size + member.size, _room(path))
+            require_room(path, size := size + member.size, room_for(path))
             if member.isfile() and (stream := archive.extractfile(member)):
                 yield member.name, stream
 
@@ -134,7 +152,7 @@ def pieces(document: Document, encoding: str, size: int = PIECE_CHARACTERS) -> I
                 )
             more = reader.read(size)
             cut = _last_break(text) if more else len(text)
-            _require_room(document.name, characters := characters + cut, document.room)
+            require_room(document.name, characters := characters + cut, document.room)
             yield text[:cut]
             text = text[cut:] + more
 

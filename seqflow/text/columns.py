@@ -9,7 +9,8 @@ from statistics import fmean
 from seqflow.errors import InputError
 from seqflow.settings import FileReading
 from seqflow.sources.headers import is_number_or_date, name_key
-from seqflow.sources.table_parts import document_parts
+from seqflow.sources.table_formats import Asked, parts_of
+from seqflow.sources.table_parts import PART_CHARACTERS
 from seqflow.sources.tables import Table, as_text
 from seqflow.sources.text import Document
 from seqflow.text.segmentation import spans
@@ -128,7 +129,7 @@ def text_places(table: Table, named: list[str], trained_on: list[str], taken: se
 def column_of_texts(document: Document, reading: FileReading) -> Iterator[str]:
     """A table's texts, for a job that has no use for its other columns."""
     places: list[int] = []
-    for table in document_parts(document, reading, reading.text):
+    for table, *_ in parts_of(document, Asked(reading, reading.text, lines=True, size=PART_CHARACTERS)):
         if table.rows:
             places = places or text_places(table, reading.text, [], set())
             yield from texts_in(table, places)[0]

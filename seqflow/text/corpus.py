@@ -43,7 +43,7 @@ def cleaned_pieces(files: list[Path], reading: Reading, tally: Tally) -> Iterato
 
 
 def _raw_pieces(document: Document, reading: Reading) -> Iterator[str]:
-    if document.suffix in TABLE_SUFFIXES:
+    if document.suffix in TABLE_SUFFIXES or reading.separator:
         yield from (text.replace("\r\n", "\n") + "\n" for text in column_of_texts(document, reading))
         return
     unfinished = ""

@@ -11,7 +11,8 @@ import pandas as pd
 
 from seqflow.errors import InputError
 from seqflow.settings import Split
-from seqflow.sources.text import Files, describe, read_lines
+from seqflow.sources.tables import MAX_TABLE_BYTES
+from seqflow.sources.text import Files, describe, read_lines, survey
 from seqflow.text.fingerprints import Fingerprints
 from seqflow.text.sentences import text_hashes
 from seqflow.translator.columns import pair_columns, read_pair_table
@@ -71,6 +72,7 @@ def _parallel_lines(files: list[Path], target_files: list[Path], encoding: str) 
         raise InputError(
             f"There are {len(files)} source files and {len(target_files)} target files. Give as many of each."
         )
+    survey([*files, *target_files], MAX_TABLE_BYTES)
     sides: tuple[list[str], list[str]] = ([], [])
     for paths in zip(files, target_files, strict=True):
         lines = [list(read_lines(path, encoding)) for path in paths]
