@@ -86,7 +86,7 @@ class Registry:
     def names(self) -> list[str]:
         return [found.name for found in every(self.client.search_registered_models) if MODEL_NAME.fullmatch(found.name)]
 
-    def publishing(self, name: str = "") -> AbstractContextManager[None]:
+    def publishing(self, name: str) -> AbstractContextManager[None]:
         """Inside this, no other run on any machine publishes or promotes under `name`."""
         return self._exclusive(f"{name} (publishing)")
 

@@ -76,8 +76,8 @@ class Scorer(uvicorn.Server):
             self._admit(request)
             media_type, options = _reading(request)
             return await self._in_turn(request, await _body(request), media_type, options)
-        except ClientDisconnect:
-            return Response(status_code=400)
+        except (ClientDisconnect, asyncio.CancelledError):
+            return _error(503, "The server is stopping.")
         except InputError as error:
             return _error(error.status if isinstance(error, Refusal) else 400, str(error))
 
