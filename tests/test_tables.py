@@ -452,3 +452,13 @@ def test_dates_that_name_columns_are_no_metadata(saved):
     path = saved("item,2024-01-01,2024-02-01\n" + "".join(f"p{n},{n},5\n" for n in range(20)), "a.csv")
     assert as_rows(path, header="yes")[0] == ["item", "2024-01-01", "2024-02-01"]
     assert ["item", "2024-01-01", "2024-02-01"] in as_rows(path)
+
+
+def test_a_line_above_dated_numbers_is_no_row(saved):
+    rows = [[f"2024-01-{day:02}", str(day)] for day in range(1, 29)]
+    assert as_rows(saved("Station,17\n" + "".join(",".join(row) + "\n" for row in rows), "a.csv"))[1:] == rows
+
+
+def test_a_total_under_ratings_is_no_class(saved_table, reviews):
+    _, facts = cleaned(saved_table([*reviews(30, classes=(1, 2, 5)), ("Total", 80)]))
+    assert (facts["labels"], facts["dropped"]) == (["1", "2", "5"], {"total": 1})

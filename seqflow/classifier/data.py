@@ -1,5 +1,6 @@
 """From users' tables to labelled examples. No row is left out without being counted."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from seqflow.classifier.labels import (
     spellings,
 )
 from seqflow.errors import InputError
+from seqflow.sources.headers import is_number_or_date
 from seqflow.sources.table_files import read_table
 from seqflow.sources.tables import as_text
 from seqflow.sources.text import Files
@@ -27,6 +29,7 @@ from seqflow.text.sentences import text_hashes
 
 FEWEST_ROWS = 10
 _SPREADSHEET_ERRORS = {"#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!"}
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|average:?", re.IGNORECASE)
 
 
 @dataclass
@@ -67,6 +70,8 @@ def read_labelled(files: list[Path], columns: Columns, like: Columns | None = No
         "empty text": [not cell.strip() for cell in texts],
         "empty label": rows["label"] == "",
     }
+    if _TOTAL.fullmatch(texts[-1].strip()) and is_number_or_date(labels[-1]) and labels.count(labels[-1]) == 1:
+        reasons["total"] = rows.index == len(rows) - 1
     if "group" in others:
         rows["group"] = [label_key(cell) for cell in table.column(others["group"])]
     if "time" in others:

@@ -19,6 +19,8 @@ def metadata_end(rows: list[list[str]], header: int | None, expected: Collection
     if len(body := marks[_TOP_ROWS:]) < _TOP_ROWS or all("title" in own for own in body):
         return 0
     odd = [own - set().union(*body) for own in marks[:_TOP_ROWS]]
+    if header is None and all(row and _DATE.fullmatch(row[0]) for row in rows[1:_BODY_ROWS]):
+        odd[0] |= {"undated"} if len(rows[0]) == 2 and not re.search(r"\d", rows[0][0]) else set()
     # A blank line ends a block such as "Title,Our phrases" and "Date,2024-03-01", of which one odd line is proof.
     proof = [index for index, own in enumerate(odd) if own - {"title", "blank"}]
     block = next((index for index, own in enumerate(odd) if proof and index > proof[0] and "blank" in own), 0)
