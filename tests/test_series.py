@@ -140,7 +140,7 @@ def test_spellings_of_a_number(saved, cells):
         ("t,v\n1,4\n2,9999\n3,5\n", "--missing 9999"),
         ("date,v\n2024-01-01,4\n2024-01-02,3\n2024-01-03,3\n2024-02-30,5\n", 'line 5, has "2024-02-30"'),
         ("date,v\n2024-01-01,4\n2024-01-02,3\n2024-01-03,3\n2204-01-04,5\n", "to 2204-01-04"),
-        ("date,v\n3 mars 2024,4\n2 mars 2024,3\n1 mars 2024,3\n", "not a time"),
+        ("date,v\n3 Nivôse 2024,4\n2 Nivôse 2024,3\n1 Nivôse 2024,3\n", "not a time"),
         ("date,v\n", "no rows"),
         ("date,v\n2024-01-01,\n2024-01-02,\n", "holds numbers"),
     ],
@@ -240,7 +240,7 @@ MONTHS = pd.date_range("1960-01-01", periods=720, freq="MS")
         (MONTHS.strftime("%Y,%m"), "Jahr,Monat", ("month starts", "1960-01-01")),
         (pd.date_range("2021-01-04", periods=150, freq="7D").strftime("%G%V"), "when", ("weekly", "2021-01-04")),
         (DAYS.tz_localize("Europe/Berlin").tz_convert("UTC"), "when", ("daily", "2023-01-02")),
-        (range(1_700_360_000, 1_700_000_000, -3600), "epoch", ("whole numbers, 3,600 apart", 1_700_003_600)),
+        (range(1_700_360_000, 1_700_000_000, -3600), "counter", ("whole numbers, 3,600 apart", 1_700_003_600)),
         (
             DAYS[(DAYS.day_of_week < 6) | (DAYS == "2023-05-07")],
             "when",
@@ -258,14 +258,8 @@ def test_times_that_are_easily_misread(saved, times, header, expected):
         (lines(DAYS.strftime("%b %d")), "have no year"),
         (lines(DAYS.date).replace("2023-04-12", "2024-04-12"), 'line 102, has "2024-04-12"'),
         (lines(range(4), ["904", "1.206", "1.055", "871"]), "--decimal"),
-        (
-            "product,"
-            + ",".join(MONTHS[:9].strftime("%b %Y"))
-            + "".join(f"\n{name}" + ",4.5" * 9 for name in "abcdef"),
-            "each time has a row",
-        ),
     ],
-    ids=["no year", "mistyped year", "thousands", "times across"],
+    ids=["no year", "mistyped year", "thousands"],
 )
 def test_what_would_be_misread_is_refused(saved, text, message):
     with pytest.raises(InputError, match=message):

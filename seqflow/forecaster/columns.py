@@ -3,6 +3,7 @@
 import contextlib
 import re
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -13,26 +14,18 @@ import pyarrow.compute as pc
 
 from seqflow.errors import InputError
 from seqflow.forecaster.config import SeriesReading
+from seqflow.forecaster.time_columns import CLOCK, MIDNIGHT, are_years, part_of_year
+from seqflow.forecaster.totals import without_labels
 from seqflow.sources.columnar import Columnar, cells_at
 from seqflow.sources.headers import name_key
 from seqflow.sources.numbers import share_of_numbers
 from seqflow.sources.tables import Table
+from seqflow.sources.time_words import heading_unit
 from seqflow.sources.times import read_times
 
 _TIME_NAMES = {"time", "t", "ds", "date", "timestamp", "step", "period", "year", "month", "week", "day", "hour"}
 _TARGET_NAMES = {"y", "value", "target", "sales", "demand", "units", "quantity", "qty", "units sold"}
 _SERIES_NAMES = {"series", "series id", "unique id", "product", "item", "sku", "store", "ticker", "meter", "sensor"}
-_IN_ENGLISH = dict.fromkeys(["jahr", "année", "año", "anno", "年"], "year") | dict.fromkeys(
-    ["monat", "mois", "mes", "mese", "月"], "month"
-)
-_DATE_PARTS = ("year", "month", "day", "hour", "minute")
-_CLOCK = re.compile(r"\d\d?(:\d\d(:\d\d)?|\.\d\d\.\d\d)( ?[AaPp][Mm])?")
-_DATE_HEADING = re.compile(
-    r"(\d{1,2}[./-]){0,2}(19|20)\d\d([./ -][\d:./ Q-]+)?"
-    r"|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ -]\d{2,4}"
-)
-_MIDNIGHT = r"[ T]00:00(:00)?(\.0+)?$"
-"""How a spreadsheet's bare date reads."""
 _SAMPLE_ROWS = 400
 
 
@@ -42,23 +35,6 @@ class Roles:
     series: list[int]
     targets: list[int]
     known: list[int]
-
-
-def joined_times(table: Columnar, places: list[int]) -> pa.ChunkedArray:
-    """Date and Time, or Year, Month and Day, as one text."""
-    first, *others = (table.columns[place] for place in places)
-    if not others:
-        return first
-    first = pc.replace_substring_regex(first, _MIDNIGHT, "")
-    is_year = pc.mean(pc.match_substring_regex(first, r"^\d{4}$")).as_py() > 0.5
-    marks = ["-", "-", " ", ":"] if is_year else [" ", ":"]
-    for place, mark, cells in zip(places[1:], marks, others, strict=False):
-        if name_key(table.head.titles[place]) in ("week", "quarter") and is_year:
-            mark, cells = f"-{table.head.titles[place][0].upper()}", pc.utf8_ltrim(cells, "QqWw")
-        else:
-            cells = pc.replace_substring_regex(cells, r"^(\d)$", r"0\1")
-        first = pc.binary_join_element_wise(first, cells, mark)
-    return pc.replace_substring_regex(pc.utf8_trim(first, " -:"), r"( \d\d)$", r"\1:00")
 
 
 def codes_of(table: Columnar, places: list[int]) -> np.ndarray:
@@ -73,15 +49,17 @@ def codes_of(table: Columnar, places: list[int]) -> np.ndarray:
 class _Guesser:
     def __init__(self, table: Columnar, reading: SeriesReading) -> None:
         self.table, self.reading, self.titles = table, reading, table.head.titles
-        self.keys = [_IN_ENGLISH.get(key, key) for key in map(name_key, self.titles)]
+        self.keys = list(map(name_key, self.titles))
 
     @cached_property
     def samples(self) -> dict[int, pa.ChunkedArray]:
         """Of each column that holds anything, cells from all along it."""
         filled = (np.flatnonzero(pc.not_equal(column, "")) for column in self.table.columns)
         return {
-            place: cells_at(
-                self.table.columns[place], np.unique(rows[np.linspace(0, len(rows) - 1, _SAMPLE_ROWS).astype(int)])
+            place: without_labels(
+                cells_at(
+                    self.table.columns[place], np.unique(rows[np.linspace(0, len(rows) - 1, _SAMPLE_ROWS).astype(int)])
+                )
             )
             for place, rows in enumerate(filled)
             if len(rows)
@@ -99,8 +77,27 @@ class _Guesser:
             return times.are_dates and times.is_read[times.rows].mean() > 0.7 and not is_code
         return False
 
+    def is_serial(self, place: int) -> bool:
+        """Whether numbers are a spreadsheet's days or Unix times, which unlike amounts come in order and evenly."""
+        if not self.is_numeric(place):
+            return False
+        with contextlib.suppress(InputError):
+            times = read_times(self.table.columns[place][:_SAMPLE_ROWS], self.titles[place])
+            gaps = np.diff(times.clock[times.is_read])
+            is_even = len(gaps) > 1 and np.mean(np.abs(gaps - np.median(gaps)) < 0.15 * abs(np.median(gaps))) > 0.6
+            return times.are_dates and bool(is_even)
+        return False
+
+    def is_year(self, place: int) -> bool:
+        return are_years(self.samples[place].to_pylist(), self.titles[place])
+
+    def part(self, place: int) -> str:
+        cells = without_labels(pa.chunked_array([pc.unique(self.table.columns[place][:100_000])[:100]]))
+        return part_of_year(cells.to_pylist(), self.titles[place])
+
     def is_counter(self, place: int) -> bool:
-        cells = self.table.columns[place][:_SAMPLE_ROWS].to_pylist()
+        cells = without_labels(self.table.columns[place][:_SAMPLE_ROWS]).to_pylist()
+        cells = cells[not cells[0].isdecimal() : len(cells) - (not cells[-1].isdecimal())]  # a total, by any name
         if len(cells) < 3 or not all(cell.isdecimal() for cell in cells):
             return False
         steps = np.diff(list(map(float, cells)))
@@ -116,26 +113,44 @@ class _Guesser:
 
     def time(self, free: list[int]) -> list[int]:
         dates = [place for place in free if self.is_date(place)]
+        if all(map(self.is_year, dates)) and (parts := self.year_and_parts(free)):
+            return parts
+        dates = dates or [place for place in free if self.is_serial(place)][:1]
         if len(dates) > 1:
+            dates = [place for place in dates if not self.is_year(place)] or dates
             dates = [place for place in dates if self.keys[place] in ("date", "time", "timestamp", "ds")] or dates
         if len(dates) > 1:
             raise self.undecided(dates, "time")
         if dates:
-            clocks = [place for place in free if all(map(_CLOCK.fullmatch, self.samples[place][:-3].to_pylist()))]
+            clocks = [place for place in free if all(map(CLOCK.fullmatch, self.samples[place][:-3].to_pylist()))]
             hours = [place for place in free if self.keys[place] == "hour" and self.is_numeric(place)]
-            has_clock = any(":" in re.sub(_MIDNIGHT, "", cell) for cell in self.samples[dates[0]].to_pylist())
+            has_clock = any(":" in re.sub(MIDNIGHT, "", cell) for cell in self.samples[dates[0]].to_pylist())
             return dates + ([] if has_clock or len(self.samples[dates[0]]) < 4 else (clocks or hours)[:1])
-        named = {self.keys[place]: place for place in free}
-        if "year" in named and (second := next((key for key in ("month", "quarter", "week") if key in named), None)):
-            parts = _DATE_PARTS if second == "month" else ("year", second)
-            return [named[part] for index, part in enumerate(parts) if set(parts[: index + 1]) <= named.keys()]
         others = len(free) > 1 or bool(self.reading.target)
-        found = [place for place in free if self.keys[place] in _TIME_NAMES] or list(filter(self.is_counter, free))[:1]
+        found = [place for place in free if self.keys[place] in _TIME_NAMES]
+        found = found or [place for place in free if heading_unit(self.titles[place]) == "year" and self.is_year(place)]
+        found = found or list(filter(self.is_counter, free))[:1]
         if len(found) > 1:
             raise self.undecided(found, "time")
         # Rows would be taken in the order of the file, which may be newest first, so an unread time must not pass.
         found = found or [place for place in free[:1] if place == 0 and self._is_like_a_time(place)]
         return found if others else []
+
+    def year_and_parts(self, free: list[int]) -> list[int]:
+        """A year, and whichever columns divide it most finely."""
+        parts = {place: unit for place in free if (unit := self.part(place))}
+        years = [place for place in free if parts and place not in parts and self.is_year(place)]
+        options = [[year, place] for year in years for place in parts]
+        for places in [places.copy() for places in options if parts[places[1]] == "month"]:
+            for unit in ("day", "hour", "minute"):
+                named = [place for place in free if unit in (self.keys[place], heading_unit(self.titles[place]))]
+                # A count of working days divides no month.
+                finer = [place for place in named if self.distinct([*places, place]) > 1.5 * self.distinct(places)]
+                if not (finer := [place for place in finer if self.distinct([place]) <= (32 if unit == "day" else 61)]):
+                    break
+                places.append(max(finer, key=lambda place: self.distinct([place])))
+            options.append(places)
+        return max(options, key=self.distinct, default=[])
 
     def _is_like_a_time(self, place: int) -> bool:
         cells = self.samples[place].to_pylist()
@@ -176,7 +191,7 @@ class _Guesser:
 
     def targets(self, free: list[int], is_long: bool) -> list[int]:
         numeric = [place for place in free if self.is_numeric(place)]
-        for unlikely in (self.is_counter, self.is_flag, lambda place: self.keys[place] in _TIME_NAMES):
+        for unlikely in (self.is_counter, self.is_flag, self._is_of_the_calendar):
             numeric = [place for place in numeric if not unlikely(place)] or numeric
         named = [place for place in numeric if self.keys[place] in _TARGET_NAMES]
         if len(named) == 1:
@@ -186,6 +201,11 @@ class _Guesser:
         if not numeric or (is_long and len(numeric) > 1):
             raise self.undecided(numeric, "target")
         return numeric
+
+    def _is_of_the_calendar(self, place: int) -> bool:
+        unit = heading_unit(self.titles[place])
+        is_part = unit in ("quarter", "month", "week", "period") and bool(self.part(place))
+        return self.keys[place] in _TIME_NAMES or is_part or (unit == "year" and self.is_year(place))
 
     def undecided(self, places: list[int], role: str, words: str = "") -> InputError:
         head, titles = self.table.head, [self.titles[place] for place in places[:6]]
@@ -198,8 +218,13 @@ class _Guesser:
         )
 
 
-def find_roles(table: Columnar, reading: SeriesReading, like: SeriesReading | None) -> Roles:
-    """`like` holds the training table's columns, which are used where this table has them too."""
+def find_roles(
+    table: Columnar, reading: SeriesReading, like: SeriesReading | None, tidy: Callable[[list[int]], None]
+) -> Roles:
+    """`like` holds the training table's columns, which are used where this table has them too.
+
+    `tidy` is given the columns of the time, to remove the rows that would mislead the other guesses.
+    """
     head, guesser = table.head, _Guesser(table, reading)
 
     def given(role: str) -> list[int]:
@@ -219,9 +244,10 @@ def find_roles(table: Columnar, reading: SeriesReading, like: SeriesReading | No
         return [place for place in guesser.samples if all(place not in places for places in vars(roles).values())]
 
     if not (roles.time or reading.time):
-        if sum(bool(_DATE_HEADING.fullmatch(title)) for title in head.titles) > max(len(head.titles) / 2, 5):
-            raise InputError(f"{head.source} has a column for each time. Turn it so that each time has a row.")
         roles.time = guesser.time(free())
+    rows = len(table)
+    tidy(roles.time)
+    guesser = guesser if len(table) == rows else _Guesser(table, reading)
     if not (roles.series or reading.series):
         roles.series = guesser.series(free() if roles.targets or len(free()) > 1 else [], roles.time, not roles.targets)
     if not roles.targets:

@@ -33,6 +33,12 @@ class SeriesColumns(Settings):
     """Gather rows into steps of this length, such as day, month or 15minutes. By default the rows' own."""
     dates: Literal["auto", "day-first", "month-first"] = "auto"
     """How to read 03/04/2024, if neither a date nor the spacing settles the matter."""
+    fiscal_start: int | None = Field(None, ge=1, le=12)
+    """The month in which a fiscal year starts, such as 7. By default the order of the rows shows it, or it is 1."""
+    fiscal_name: Literal["end", "start"] = "end"
+    """Whether fiscal 2024 is the year that ends in 2024, or the one that starts in it."""
+    last_period: Literal["auto", "keep", "drop"] = "auto"
+    """Whether to learn from the last period. auto leaves it out if it is so low that it looks incomplete."""
     decimal: Literal["auto", "point", "comma"] = "auto"
     """The decimal mark, if no number settles the matter."""
 

@@ -11,14 +11,19 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from seqflow.errors import InputError
-from seqflow.forecaster.columns import Roles, codes_of, find_roles, joined_times
+from seqflow.forecaster import totals
+from seqflow.forecaster.columns import Roles, codes_of, find_roles
 from seqflow.forecaster.config import SeriesReading
 from seqflow.forecaster.grid import Grid
 from seqflow.forecaster.inputs import Kinds, kinds_of, read_inputs
+from seqflow.forecaster.last_period import without_incomplete
 from seqflow.forecaster.panel import Panel, Values, series_key
-from seqflow.sources.calendars import DAY, Calendar, Whole, infer_calendar, named_calendar
+from seqflow.forecaster.time_columns import joined_times
+from seqflow.forecaster.wide import unpivoted
+from seqflow.sources.calendars import DAY, WEEK, Calendar, Whole, infer_calendar, named_calendar, shared_calendar
 from seqflow.sources.columnar import Columnar, cells_at
 from seqflow.sources.numbers import Decimal, likely_missing_mark, read_numbers
+from seqflow.sources.periods import Counting
 from seqflow.sources.times import Dates, Times, read_times
 
 _FOOTER_ROWS = 10
@@ -32,13 +37,18 @@ class Layout:
     """With its columns filled in, and whatever else the table settled."""
     kinds: list[Kinds]
     calendar: Calendar
+    counting: Counting = field(default_factory=Counting)
+    is_wide: bool = False
 
     def to_json(self) -> dict[str, Any]:
-        return {"reading": self.reading.model_dump(), "kinds": self.kinds, "calendar": asdict(self.calendar)}
+        parts = {"reading": self.reading.model_dump(), "calendar": asdict(self.calendar)}
+        return vars(self) | parts | {"counting": self.counting._asdict()}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(SeriesReading(**fields["reading"]), fields["kinds"], Calendar.from_json(fields["calendar"]))
+        reading, calendar = SeriesReading(**fields["reading"]), Calendar.from_json(fields["calendar"])
+        counting = Counting(**fields.get("counting", {}))
+        return cls(reading, fields["kinds"], calendar, counting, fields.get("is_wide", False))
 
 
 @dataclass
@@ -55,9 +65,11 @@ class SeriesReader:
         self.table, self.reading, self.like = table, reading, like
         self.source, self.notes, self.dropped = table.head.source, list[str](), Counter(table.head.skipped)
         self.usual = like.reading if like else SeriesReading()
-        inherited = ("missing", "unreadable", "absent", "repeats")
+        inherited = ("missing", "unreadable", "absent", "repeats", "fiscal_start", "fiscal_name", "last_period")
         unsaid = [name for name in inherited if getattr(reading, name) == getattr(SeriesReading(), name)]
         self.settled = reading.model_copy(update={name: getattr(self.usual, name) for name in unsaid})
+        counting = like.counting if like else Counting()
+        self.counting = counting._replace(start=self.settled.fiscal_start, named_by=self.settled.fiscal_name)
 
     def read(self) -> Cleaned:
         is_filled = np.any([np.asarray(pc.not_equal(cells, "")) for cells in self.table.columns], 0)
@@ -65,18 +77,36 @@ class SeriesReader:
             raise InputError(f"{self.source} has a header and no rows. Give a file that holds a series.")
         if len(self.table.columns) > 1:  # in a lone column, an empty row is a gap
             self._drop(~is_filled, "blank row")
+        if wide := unpivoted(self.table, self.reading, bool(self.like and self.like.is_wide)):
+            self.table = wide[0]
+            self.notes.append(wide[1])
         self._allow_a_plan()
-        roles = find_roles(self.table, self.reading, self.like.reading if self.like else None)
+        roles = find_roles(
+            self.table,
+            self.reading,
+            self.like.reading if self.like else None,
+            lambda time: self._drop(totals.labelled_totals(self.table, time), "total"),
+        )
+        self._drop_totals(roles)
         self._refuse_spills()
-        calendar, steps, clock = self._steps(roles)
+        calendar, steps, clock, split = self._steps(roles)
         names, owners = self._series(roles)
         if not roles.time:
             steps = np.asarray(pd.Series(owners).groupby(owners).cumcount() + 1)
         else:
             owners, names = self._respelt(owners, names, steps)
         values = np.stack([self._values(place) for place in roles.targets], 1)
+        named = [self.table.head.titles[place] for place in roles.targets]
+        if not self.reading.target and (total := totals.total_column(named, values)) is not None:
+            self.notes.append(f'Column "{named[total]}" adds up the others, and is left out. --target can name it.')
+            values, roles.targets = np.delete(values, total, 1), roles.targets[:total] + roles.targets[total + 1 :]
         if roles.time:
             self._check_edges(roles.time[0], calendar, steps, clock, values)
+            self._join_split_weeks(calendar, split, owners, steps, values)
+        if roles.series and len(clock) and not calendar.gathers:
+            late = pd.Series((clock - calendar.times(steps)) // DAY).groupby(owners).agg(["min", "max"])
+            delays = {names[owner]: low for owner, low, high in late.itertuples() if low == high != 0}
+            calendar = replace(calendar, delays=calendar.delays | delays)
         kinds = self.like.kinds if self.like else [kinds_of(self.table.columns[place]) for place in roles.known]
         if len(kinds) != len(roles.known):
             raise InputError(f"The model was trained with {len(kinds)} --known columns. Name as many.")
@@ -95,9 +125,13 @@ class SeriesReader:
         self.settle(absent=grid.reading.absent)
         chosen = {role.removesuffix("s") if role == "targets" else role: places for role, places in vars(roles).items()}
         self.settle(**{role: [titles[place] for place in places] for role, places in chosen.items()})
+        panel, notes = without_incomplete(panel, self.settled)
+        self.notes += notes
         if left_out := {reason: count for reason, count in self.dropped.items() if reason != "blank row" and count}:
             self.notes.append(f"Rows left out: {', '.join(f'{count:,} ({why})' for why, count in left_out.items())}.")
-        return Cleaned(panel, Layout(self.settled, kinds, calendar), rows, +self.dropped, self.notes)
+        return Cleaned(
+            panel, Layout(self.settled, kinds, calendar, self.counting, bool(wide)), rows, +self.dropped, self.notes
+        )
 
     def settle(self, **settings: Any) -> None:
         self.settled = self.settled.model_copy(update=settings)
@@ -110,6 +144,34 @@ class SeriesReader:
         if unwanted.any():
             self.dropped[reason] += int(unwanted.sum())
             self.table.keep(~unwanted)
+
+    def _amounts(self, roles: Roles) -> Values:
+        """The first target, before any cell is complained of."""
+        usual: Decimal = "comma" if self.table.head.separator == ";" else "point"
+        return read_numbers(self.table, roles.targets[0], self.settled.missing, self.reading.decimal, usual).values
+
+    def _drop_totals(self, roles: Roles) -> None:
+        """Those that only arithmetic can show."""
+        if not len(self.table):
+            raise InputError(f"{self.source} has only totals. Give a file that holds a series.")
+        values, owners = self._amounts(roles), codes_of(self.table, roles.series)
+        is_total = totals.total_series(self.table, roles.series, values, owners) if roles.series else np.isinf(values)
+        values[is_total] = np.nan
+        self._drop(is_total | totals.unlabelled_totals(values, owners), "total")
+
+    def _join_split_weeks(self, calendar: Calendar, split: Whole, owners: Whole, steps: Whole, values: Values) -> None:
+        """Excel counts the week of New Year twice: its days in December as week 53, and the rest as week 1."""
+        if self.settled.repeats != "auto" or not (is_split := np.isin(steps, split)).any():
+            return
+        beside = np.isin(steps, np.r_[split - 1, split + 1])
+        if np.nanmean(np.abs(values[is_split])) > 0.75 * np.nanmean(np.abs(values[beside])):
+            raise InputError(
+                f"In {self.source}, week 53 and week 1 are both the week of {calendar.written(split[:1])[0]}, and each "
+                "has a whole week's value.\nCombine them with --repeats sum, mean or last, or give dates."
+            )
+        parts = pd.DataFrame(values[is_split]).groupby([owners[is_split], steps[is_split]])
+        values[is_split] = parts.transform("sum").to_numpy()
+        self.notes.append(f"Weeks that New Year splits in two, as week 53 and week 1, were added up: {len(split)}.")
 
     def _allow_a_plan(self) -> None:
         """A file of only what is known in advance has no need of the target's column."""
@@ -149,12 +211,13 @@ class SeriesReader:
             for row in np.flatnonzero(spilt)[:1]:
                 raise head.overflow(self.table.place(row), "number")
 
-    def _steps(self, roles: Roles) -> tuple[Calendar, Whole, Whole]:
-        """The calendar, each row's number on it, and if rows are gathered, each row's own time."""
+    def _steps(self, roles: Roles) -> tuple[Calendar, Whole, Whole, Whole]:
+        """The calendar, each row's number on it, each row's own time if it can differ, and weeks with two names."""
         if not roles.time:
-            return Calendar("number", 1), np.empty(0, np.int64), np.empty(0, np.int64)
+            none = np.empty(0, np.int64)
+            return Calendar("number", 1), none, none, none
         times, column = self._times(roles), roles.time[-1]
-        calendar = self._calendar(times)
+        calendar = self._calendar(times, roles)
         numbers, fits = calendar.numbers(moments := times.clock if calendar.offset is None else times.instants)
         is_closed = (~fits & replace(calendar, slots=()).numbers(moments)[1])[times.rows]
         if 0 < is_closed.sum() <= max(0.05 * len(is_closed), 2):  # such as the one Sunday on which the shop opened
@@ -167,12 +230,18 @@ class SeriesReader:
                 "Correct it, or train with rows gathered into even steps, as in --frequency day or "
                 "--frequency month, and add --repeats sum if their values add up."
             )
-        return calendar, numbers[times.rows], moments[times.rows if calendar.gathers else []]
+        distinct, counts = np.unique(numbers[times.is_read if self.counting.week_rule else []], return_counts=True)
+        may_differ = calendar.gathers or calendar.lead is not None
+        return calendar, numbers[times.rows], moments[times.rows if may_differ else []], distinct[counts > 1]
 
     def _times(self, roles: Roles) -> Times:
-        title = self.table.head.titles[roles.time[0]]
+        title = " ".join(self.table.head.titles[place] for place in roles.time)
         cells = joined_times(self.table, roles.time)
-        times = read_times(cells, title, self.reading.dates, self.usual.dates)
+        # Under no heading, numbers that the model took as they stood stay so.
+        is_counted = self.like and self.like.calendar.unit == "number" and self.like.reading.time
+        times = read_times(cells, "" if is_counted else title, self.reading.dates, self.usual.dates, self.counting)
+        self.counting = times.counting if times.counting != Counting() else self.counting
+        self.notes += times.notes
         order: Dates = self.usual.dates if times.order == "auto" else times.order
         self.settle(dates=order)
         is_unread = ~times.is_read[times.rows]
@@ -180,6 +249,9 @@ class SeriesReader:
         has_value = np.any(
             [np.asarray(pc.match_substring_regex(self.table.columns[place], r"^\PL*\d")) for place in roles.targets], 0
         )
+        if (is_unread & has_value).any() and not is_unread.all():
+            is_total = totals.undated_totals(self._amounts(roles), is_unread, codes_of(self.table, roles.series))
+            has_value &= ~is_total
         is_footer = np.logical_and.accumulate(is_unread[::-1])[::-1] & (
             is_unread[-_FOOTER_ROWS - 1 :].sum() <= _FOOTER_ROWS
         )
@@ -190,10 +262,10 @@ class SeriesReader:
                 "Write times as 2024-03-31, as 2024-03-31 14:05 or as whole numbers. Choose another column with "
                 "--time, or take the rows in order with --time none."
             )
-        self._drop(is_unread, "no time, such as a footer")
+        self._drop(is_unread, "no time, such as a footer or a total")
         return times._replace(rows=times.rows[~is_unread])
 
-    def _calendar(self, times: Times) -> Calendar:
+    def _calendar(self, times: Times, roles: Roles) -> Calendar:
         offset = None if times.offsets is None else int(times.offsets[times.instants.argmax()])
         clock, instants = (np.unique(values[times.is_read]) for values in (times.clock, times.instants))
         if self.reading.frequency and not times.are_dates:
@@ -203,6 +275,9 @@ class SeriesReader:
         own = (
             named_calendar(self.reading.frequency) if self.reading.frequency else infer_calendar(clock, times.are_dates)
         )
+        is_daily = own.unit == "millisecond" and len(clock) > 4 and np.median(np.diff(clock)) >= DAY / 2
+        if is_daily and not self.reading.frequency and (np.diff(clock) % WEEK).any():
+            own = shared_calendar(times.clock[times.rows], codes_of(self.table, roles.series)) or own
         # Days follow the wall clock, which daylight saving moves. Hours follow the instant.
         if offset is not None and own.unit == "millisecond" and own.step < DAY:
             own = replace(own if own.gathers or own.slots else infer_calendar(instants, True), offset=offset)

@@ -12,6 +12,7 @@ from seqflow.forecaster.panel import Panel, Series, Values
 from seqflow.sources.calendars import Calendar, Whole
 
 MAX_POINTS = 100_000_000
+_MOST_ZEROS_A_ROW, _FEW_POINTS = 500, 500_000
 
 
 @dataclass
@@ -91,11 +92,13 @@ class Grid:
         return Panel(self.calendar, series)
 
     def _limit(self, spans: Whole, steps: Whole, are_zero: bool) -> None:
-        if spans.sum() * len(self.targets) > MAX_POINTS or (spans.sum() > 20 * len(steps) and not are_zero):
+        most = max(_MOST_ZEROS_A_ROW * len(steps), _FEW_POINTS) if are_zero else 20 * len(steps)
+        most = min(most, MAX_POINTS // len(self.targets))
+        if (count := spans.sum(dtype=float)) > most:
             first, last = self.calendar.written([steps.min(), steps.max()])
             raise InputError(
-                f"{self.source} has {len(steps):,} rows for {spans.sum():,} steps ({self.calendar.name}, "
-                f"{first} to {last}). At least 5% must have one, and the limit is {MAX_POINTS:,}.\n"
+                f"{self.source} has {len(steps):,} rows for {count:,.0f} steps ({self.calendar.name}, "
+                f"{first} to {last}). The limit for so many rows is {most:,}.\n"
                 "Check the first and the last time, or gather rows into longer steps, as in: --frequency day"
             )
 

@@ -1,7 +1,7 @@
 """The times at which a series can have a point, numbered in order. A forecaster sees only the numbers."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -41,6 +41,12 @@ class Calendar:
     """Minutes ahead of UTC, if times are instants. Without it they are wall-clock times."""
     gathers: bool = False
     """Whether a time belongs to the step that it falls in, and not to the nearest."""
+    lead: int | None = None
+    """For readings that wander round their day: how many days before its own time, or its month, a step begins."""
+    weekday: int | None = None
+    """With 4 for Friday, a month's date is the first Friday from `day`, or for MONTH_END the last."""
+    delays: dict[str, int] = field(default_factory=dict, compare=False)
+    """Days by which a series' dates follow the calendar's, where each has a day of its own."""
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
@@ -48,9 +54,11 @@ class Calendar:
 
     def numbers(self, times: Whole) -> tuple[Whole, NDArray[np.bool_]]:
         """Each time's number, and whether the calendar really has such a time."""
+        times = times + (self.lead or 0) * DAY
         units = _months(times) if self.unit == "month" else times
-        slack = self.step - 1 if self.gathers else self.step // 4 if self.unit == "millisecond" else 0
-        shift = 0 if self.gathers else slack
+        gathers = self.gathers or (self.lead is not None and self.unit != "month")
+        slack = self.step - 1 if gathers else self.step // 4 if self.unit == "millisecond" else 0
+        shift = 0 if gathers else slack
         steps, rest = np.divmod(units - self.origin + shift, self.step)
         fits = rest <= slack + shift
         if not self.slots:
@@ -69,11 +77,15 @@ class Calendar:
         days = np.minimum(months.astype("M8[D]") + self.day, (months + 1).astype("M8[D]")) - 1
         if self.on_weekdays:
             days = np.busday_offset(days, 0, "modifiedfollowing")
+        if self.weekday is not None:
+            days = np.busday_offset(
+                days, 0, "backward" if self.day == MONTH_END else "forward", _WEEKDAYS[self.weekday]
+            )
         return np.asarray(days.astype("M8[ms]").astype(np.int64))
 
-    def written(self, numbers: Any) -> list[Any]:
+    def written(self, numbers: Any, series: str = "") -> list[Any]:
         """ISO 8601, or whole numbers as they are."""
-        times = self.times(np.asarray(numbers, np.int64))
+        times = self.times(np.asarray(numbers, np.int64)) + self.delays.get(series, 0) * DAY
         if self.unit == "number":
             return list(times.tolist())
         is_daily = self.unit == "month" or (self.step % DAY == 0 and self.origin % DAY == 0 and self.offset is None)
@@ -89,6 +101,9 @@ class Calendar:
             return "whole numbers" if self.step == 1 else f"whole numbers, {self.step:,} apart"
         if self.unit == "month":
             period = {1: "month", 3: "quarter", 12: "year"}.get(self.step, f"{self.step}-month")
+            if self.weekday is not None:
+                which = ("first", "second", "third", "fourth", "last")[self.day // 7]
+                return f"{period}ly ({which} {_WEEKDAYS[self.weekday]})"
             return {1: f"{period} starts", MONTH_END: f"{period} ends"}.get(self.day, f"{period}ly")
         if self.slots and self.step == DAY:
             is_usual = self.slots == tuple(range(5))
@@ -130,8 +145,8 @@ def infer_calendar(times: Whole, are_dates: bool) -> Calendar:
     if not are_dates:
         step = _typical_gap(gaps)
         return Calendar("number", step, _commonest(times % step))
-    if np.median(gaps) >= 28 * DAY and (np.diff(_months(times)) > 0).all() and (gaps % WEEK).any():
-        return _monthly(times)
+    if np.median(gaps) >= 28 * DAY and (monthly := _monthly(times)):
+        return monthly
     step = _typical_gap(gaps)
     origin = _commonest((times - MONDAY) % step)
     if np.mean((times - MONDAY) % step == origin) < 0.8:
@@ -152,14 +167,49 @@ def _typical_gap(gaps: Whole) -> int:
     return shared if np.mean(gaps == shared) > 0.03 and np.median(gaps) < 20 * shared else _commonest(gaps)
 
 
-def _monthly(times: Whole) -> Calendar:
+def _monthly(times: Whole) -> Calendar | None:
     months, dates = _months(times), pd.DatetimeIndex(times.astype("M8[ms]"))
+    nearest = _months(times + 15 * DAY)
+    early = nearest.astype("M8[M]").astype("M8[D]").astype(np.int64) - times // DAY
+    if (np.diff(times) % WEEK == 0).mean() > 0.7 and (np.diff(months) > 0).all() and np.ptp(np.diff(times)):
+        step, weekday = _typical_gap(np.diff(months)), _commonest(np.asarray(dates.day_of_week))
+        for day in (1, 8, 15, 22, MONTH_END):
+            calendar = Calendar("month", step, _commonest(months % step), day=day, weekday=weekday)
+            if np.mean(calendar.times(calendar.numbers(times)[0]) == times // DAY * DAY) > 0.8:
+                return calendar
+    if not (np.diff(times) % WEEK).any():
+        return None
+    if early.min() <= 0 < early.max() and np.abs(early).max() <= 10 and (np.diff(nearest) > 0).all():
+        is_end = bool(np.mean(early == 1) > 0.5 or np.median(early) > 2)
+        step, day, lead = _typical_gap(np.diff(nearest)), MONTH_END if is_end else 1, -15 if is_end else 15
+        return Calendar("month", step, _commonest((nearest - is_end) % step), day=day, lead=lead)
+    if not (np.diff(months) > 0).all():
+        return None
     step = _typical_gap(np.diff(months))
     at_end = bool(np.all(dates.days_in_month - dates.day <= 4)) and dates.day.nunique() > 1
     day = MONTH_END if at_end or dates.is_month_end.all() else _commonest(np.asarray(dates.day))
     calendar = Calendar("month", step, _commonest(months % step), day=day)
     is_exact = (calendar.times(calendar.numbers(times)[0]) == times // DAY * DAY).all()
     return replace(calendar, on_weekdays=not is_exact and bool((dates.day_of_week < 5).all()))
+
+
+def shared_calendar(times: Whole, owners: Whole) -> Calendar | None:
+    """Weeks or months, if each series has a row for each, on whatever day."""
+    stride = len(times) // 200_000 + 1
+    rows = np.flatnonzero(np.isin(owners, pd.unique(owners)[::stride]))
+    owners, times = np.unique(np.stack([owners[rows], times[rows]]), axis=1)
+    days, is_same = (times - MONDAY) // DAY, np.diff(owners) == 0
+    if is_same.sum() < 4 or not 5 <= np.median(np.diff(days)[is_same]) <= 31:
+        return None
+    options = [Calendar("month", 1, day=_commonest(np.asarray(pd.DatetimeIndex(times.astype("M8[ms]")).day)), lead=0)]
+    usual = _commonest(days % 7)
+    options += [Calendar("millisecond", WEEK, MONDAY + usual * DAY, lead=(usual - first) % 7) for first in range(7)]
+
+    def faults(calendar: Calendar) -> float:
+        steps = np.diff(calendar.numbers(times)[0])[is_same]
+        return float(5 * np.mean(steps == 0) + np.mean(steps > 1))
+
+    return best if faults(best := min(options, key=faults)) < 0.15 else None
 
 
 def _with_slots(calendar: Calendar, times: Whole) -> Calendar:

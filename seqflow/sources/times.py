@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Callable
-from datetime import date
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,22 +11,26 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from seqflow.errors import InputError
-from seqflow.sources.calendars import DAY, MINUTE, Whole, infer_calendar
+from seqflow.sources.calendars import DAY, HOUR, MINUTE, SECOND, Whole, infer_calendar
+from seqflow.sources.periods import Counting, first_days, full_year, read_periods
+from seqflow.sources.time_words import MONTHS, WORD, folded, heading_unit, month_names, zone_offsets
 
 Dates = Literal["auto", "day-first", "month-first"]
 
 _DAY_AND_MONTH = r"^(?:[^\W\d]{2,9},? )?(\d{1,2})[./-] ?(\d{1,2})[./-] ?(\d{4}|\d{2})\b(.*)"
-_OFFSET = r"(?<=\d)\s*(Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)$"
+_ZONE = (
+    r"^(.*?\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm]\b)?) ?\(?"
+    r"(Z|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|(?![AP]M)[A-Z]{2,5}|[A-Z][a-z]+/[\w/]+)\)?"
+    r"(?: ?[(\[].*[)\]]| [A-Z]{3,5})?( \d{4})?$"
+)
+_RANGE = re.compile(r" (?:-|to|bis|au|al|a|tot|through) | ?(?:[–—~]|\.\.) ?|(?<=\d{4}-\d\d-\d\d)[/_-](?=\d{4}-)")
+_JOINING = {"to", "bis", "tot", "a", "al", "au", "t", "am", *"年月日년월일"}
+"""Small words that a range, a clock or a Chinese date cannot do without."""
 _RESPELLINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
-    (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(?:(\d\d?) ?[日일])?", lambda m: f"{m[1]}-{m[2]:0>2}-{m[3] or 1:0>2}"),
-    (r"(?i)^(\d{4})[ -]?Q([1-4])$", lambda m: f"{m[1]}-{3 * int(m[2]) - 2:02}-01"),
-    (r"(?i)^Q([1-4])[ /-]?(\d{4})$", lambda m: f"{m[2]}-{3 * int(m[1]) - 2:02}-01"),
-    (r"(?i)^(\d{4})[ -]?W(\d\d?)$", lambda m: _monday(int(m[1]), int(m[2]))),
-    (r"^(\d{4})(?:[./-]|-?M)(\d\d?)$", lambda m: f"{m[1]}-{m[2]:0>2}-01"),
-    (r"^(\d\d?)[./-](\d{4})$", lambda m: f"{m[2]}-{m[1]:0>2}-01"),
+    (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]", r"\1-\2-\3"),
+    (r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3"),
     (r"^(\d{4})[./-](\d\d?)[./-](\d\d?)\b\.?", lambda m: f"{m[1]}-{m[2]:0>2}-{m[3]:0>2}"),
-    (r"^([A-Za-z]{3,9})[ '-]+(\d\d)$", lambda m: f"1 {m[1]} {_year(m[2])}"),
-    (r"^(\d\d?)[ -]([A-Za-z]{3,9})[ -](\d\d)\b", lambda m: f"{m[1]} {m[2]} {_year(m[3])}"),
+    (r"^(\d\d?)[ -]([a-z]{3})[ -](\d\d)\b", lambda m: f"{m[1]} {m[2]} {full_year(m[3])}"),
     (r"(?<= )(\d\d?)\.(\d\d)(?:\.(\d\d))?$", lambda m: f"{m[1]:0>2}:{m[2]}:{m[3] or '00'}"),
 ]
 _EXCEL_DAYS_TO_1970 = 25_569
@@ -46,40 +49,32 @@ class Times(NamedTuple):
     rows: NDArray[np.int32]
     are_dates: bool = True
     order: Dates = "auto"
+    counting: Counting = Counting()
+    notes: tuple[str, ...] = ()
 
     @property
     def instants(self) -> Whole:
         return self.clock if self.offsets is None else self.clock - self.offsets * MINUTE
 
 
-def _year(digits: str) -> str:
-    """Two digits are of this century unless that would be over ten years ahead."""
-    return digits if len(digits) == 4 else f"{20 if 2000 + int(digits) <= date.today().year + 10 else 19}{digits}"
-
-
-def _monday(year: int, week: int) -> str:
-    return str(np.busday_offset(f"{year:04}-01-04", week - 1, "backward", "Mon")) if 1 <= week <= 53 else "?"
-
-
-def read_times(cells: pa.ChunkedArray, column: str, order: Dates = "auto", usual: Dates = "auto") -> Times:
+def read_times(
+    cells: pa.ChunkedArray, column: str, order: Dates = "auto", usual: Dates = "auto", counting: Counting | None = None
+) -> Times:
     """`order` is what the user said. `usual` settles dates that could be read either way."""
-    encoded = cells.dictionary_encode().combine_chunks()
+    encoded, counting = cells.dictionary_encode().combine_chunks(), counting or Counting()
     texts, rows = pd.Series(encoded.dictionary.to_pandas(), dtype=str), encoded.indices.to_numpy()
-    is_whole = texts.str.fullmatch(r"-?\d{1,18}(?:\.0+)?").to_numpy(bool)
-    if is_whole.sum() > (texts != "").sum() / 2:
-        times = _whole_numbers(texts.where(is_whole, "0").str.replace(r"\..*", "", regex=True), is_whole, rows)
-        is_serial = re.search("(?i)dat[eu]", column) and (np.abs(times.clock[is_whole] - 45_000) < 20_000).all()
-        return Times((times.clock - _EXCEL_DAYS_TO_1970) * DAY, None, is_whole, rows) if is_serial else times
-    offsets = None
-    if texts.head(100).str.contains(r"\d:\d\d.*" + _OFFSET.replace("(Z", "(?:Z").removeprefix(r"(?<=\d)")).any():
-        zones = texts.str.extract(_OFFSET)[0].fillna("Z")
-        offsets = zones.map({zone: _minutes(zone) for zone in zones.unique()}).to_numpy(np.int64)
-        texts = texts.str.replace(_OFFSET, "", regex=True)
-    is_odd = ~texts.str.fullmatch(_PLAIN_ISO)
+    if (times := _from_numbers(texts, rows, column)) is not None:
+        return times
+    texts, offsets = _without_zones(texts)
+    is_odd, notes = ~texts.str.fullmatch(_PLAIN_ISO), list[str]()
     odd = texts[is_odd].astype(object).str.replace(r"\s+", " ", regex=True)
-    months = odd.str.extract(r"^([A-Za-z]{3,9})[ -]\d\d?$")[0].dropna()
-    if len(months) > 3 and (months == months.shift()).mean() > 0.5:
-        raise InputError(f'The dates in column "{column}", such as {odd[months.index[0]]}, have no year. Add it.')
+    odd = odd.str.replace(r"^(\d{4}-?W\d\d)-?1$", r"\1", regex=True)
+    odd = odd.str.replace(r"^(\d{4})(\d\d?)(?:\.0+)?$", r"\1-\2", regex=True)  # 202427 is a year and a part of it
+    if any(read_periods(odd.head(50).tolist())):
+        days, counting, notes = first_days(odd.tolist(), column, counting)
+        odd = pd.Series(days, odd.index, object)
+    if len(odd):
+        odd = _range_starts(_in_english(odd))
     for pattern, spelling in _RESPELLINGS:
         odd = odd.str.replace(pattern, spelling, regex=True)
     parts = odd.str.extract(_DAY_AND_MONTH).dropna()
@@ -89,10 +84,11 @@ def read_times(cells: pa.ChunkedArray, column: str, order: Dates = "auto", usual
         day, month = (parts[0], parts[1]) if order == "day-first" else (parts[1], parts[0])
         spelt = texts.astype(object).mask(is_odd, odd)
         if len(parts):
-            iso = parts[2].map(_year) + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3].str.lstrip(",")
+            year = parts[2].map(full_year).astype(str)
+            iso = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[3].str.lstrip(",")
             spelt[parts.index] = iso.where(month.astype(int) <= 12, "?")
         clock, is_read = _parsed(spelt)
-        return Times(clock, offsets, is_read, rows, True, order if len(parts) else "auto")
+        return Times(clock, offsets, is_read, rows, True, order if len(parts) else "auto", counting, tuple(notes))
 
     first, second = (parts[place].astype(int) for place in (0, 1))
     if order == "auto" and max(over := [(first > 12).sum(), (second > 12).sum()]):
@@ -111,9 +107,62 @@ def read_times(cells: pa.ChunkedArray, column: str, order: Dates = "auto", usual
     )
 
 
-def _minutes(zone: str) -> int:
-    digits = re.sub(r"\D", "", zone).ljust(4, "0")
-    return (-1 if "-" in zone else 1) * (60 * int(digits[:2]) + int(digits[2:]))
+def _without_zones(texts: "pd.Series[str]") -> tuple["pd.Series[str]", Whole | None]:
+    """And each one's minutes ahead of UTC. A region, as in Europe/Berlin, leaves the wall clock."""
+    if texts.head(100).str.extract(_ZONE)[1].isna().all():
+        return texts, None
+    parts = texts.str.extract(_ZONE)
+    zones = parts[1].fillna("Z")
+    minutes = zone_offsets(set(zones.unique()) - {"PT", "MT", "CT", "ET"}) | {"Z": 0}
+    for match in filter(None, (re.search(r".*([+-])(\d\d?):?(\d\d)?$", zone) for zone in zones.unique())):
+        minutes[match[0]] = int(f"{match[1]}1") * (60 * int(match[2]) + int(match[3] or 0))
+    offsets, bare = zones.map(minutes), (parts[0] + parts[2].fillna("")).fillna(texts)
+    if offsets[parts[1].notna()].isna().all():
+        return bare, None
+    return bare.where(offsets.notna(), "?"), np.asarray(offsets.fillna(0), np.int64)
+
+
+def _in_english(texts: "pd.Series[str]") -> "pd.Series[str]":
+    """With months as jan and feb, and without the words around a date, such as "Week of" and "de"."""
+    if not any(map(WORD.search, sample := texts.iloc[:: len(texts) // 500 + 1])):
+        return texts
+    known = month_names(sample)
+    known = {word: english for word, english in known.items() if word not in _JOINING}
+    texts = texts.map(folded).str.replace(
+        r"^(?:w/?[ce]|week|wk|kw|woche|sema\w+)\b(?: (?:of|vom|du|del|[a-z]+ing)\b| \d\d? ?[(:])?[ :.]*|\)$",
+        "",
+        regex=True,
+    )
+    texts = texts.str.replace(r"(?<=\d)(?:st|nd|rd|th|er)\b|(?<=\d)\.(?= [^\W\d])", "", regex=True)
+    texts = texts.str.replace(r"([^\W\d_]+)\.?", lambda m: known.get(m[1], m[0]), regex=True)
+    return texts.str.replace(r" +", " ", regex=True).str.replace(r"(?<=\d)t(?=\d)", "T", regex=True).str.strip(" ,")
+
+
+def _range_starts(texts: "pd.Series[str]") -> "pd.Series[str]":
+    return texts.map(_range_start) if any(_range_start(text) != text for text in texts.head(50)) else texts
+
+
+def _range_start(text: str) -> str:
+    """The first day of "dec 27 - jan 2, 2022" or "3-9 jan 2022", with what only the last day says."""
+    ends: list[str] = _RANGE.split(text, maxsplit=1)
+    ends = text.split("-") if len(ends) == 1 and text.count("-") == 1 else ends
+    start, end = ends[0], "".join(ends[1:])
+    if not re.search(r"\d", end) or (":" in end and ":" not in start):
+        return text
+    if re.search(r"\d{4}|\d+[./-]\w+[./-]\d\d", start):
+        return start
+    if not start or not (year := re.search(r"\d{4}$|(?<=[./])\d\d$", end)):
+        return text
+    if re.fullmatch(r"\d\d?\.?", start):
+        return re.sub(r"\d+", start.rstrip("."), end, count=1)
+    first, last = (
+        [number for number, month in enumerate(MONTHS) if month[:3] in part]
+        or sorted(map(int, re.findall(r"\d+", part)))
+        for part in (start, end[: year.start()])
+    )
+    is_named = bool(WORD.search(start))
+    turns = bool(WORD.search(end)) and first > last if is_named else first >= [12, 26] and 12 in first and last < [1, 7]
+    return f"{start.rstrip('.')}{' ' if is_named else '.'}{full_year(year[0]) - turns}"
 
 
 def _parsed(texts: "pd.Series[str]") -> tuple[Whole, NDArray[np.bool_]]:
@@ -130,19 +179,45 @@ def _parsed(texts: "pd.Series[str]") -> tuple[Whole, NDArray[np.bool_]]:
     return np.where(is_read, clock + DAY * is_midnight, 0), is_read
 
 
-def _whole_numbers(texts: "pd.Series[str]", is_read: NDArray[np.bool_], rows: NDArray[np.int32]) -> Times:
-    """20240331 and 202403 are dates, and 202427 is a week, if every one of them can be."""
-    for pattern, layout in ((r"\d\d", "%Y%m"), (r"\d{4}", "%Y%m%d"), (r"\d{6}", "%Y%m%d%H"), (r"\d{8}", "%Y%m%d%H%M")):
-        if texts[is_read].str.fullmatch(r"(?:19|20)\d\d" + pattern).all():
-            dates = pd.to_datetime(texts, format=layout, errors="coerce").dt.as_unit("ms")
-            if dates[is_read].notna().all():
-                return Times(np.where(is_read, dates.to_numpy().astype(np.int64), 0), None, is_read, rows)
-    if texts[is_read].str.fullmatch(r"(?:19|20)\d\d(?:0[1-9]|[1-4]\d|5[0-3])").all():
-        mondays = np.array(
-            [_monday(int(text[:4]), int(text[4:])) if len(text) == 6 else "1970" for text in texts], "M8[ms]"
-        )
-        return Times(mondays.astype(np.int64), None, is_read, rows)
-    return Times(np.asarray(texts.astype(np.int64)), None, is_read, rows, are_dates=False)
+def _from_numbers(texts: "pd.Series[str]", rows: NDArray[np.int32], column: str) -> Times | None:
+    """20240331, a spreadsheet's 45292.5 and Unix times are dates, if all can be. None leaves the cells to be spelt."""
+    is_read = texts.str.fullmatch(r"-?\d{1,19}(?:[.,]\d+)?").to_numpy(bool)
+    half = (texts != "").sum() / 2
+    if is_read.sum() <= half:
+        return None
+    numbers = texts.where(is_read, "nan").str.replace(",", ".").astype(float).to_numpy()
+    low, high, unit = np.nanmin(numbers), np.nanmax(numbers), heading_unit(column)
+    is_whole = texts.str.fullmatch(r"-?\d{1,18}(?:\.0+)?").to_numpy(bool)
+    digits = texts.where(is_whole, "0").str.replace(r"\..*", "", regex=True)
+    if is_whole.sum() > half:
+        part = "[1-4]" if unit == "quarter" else "(?:0[1-9]|[1-4][0-9]|5[0-3])"
+        if digits[is_whole].str.fullmatch(rf"(?:19|20)\d\d(?:{part}|0[1-4])").all():
+            return None
+        for width, layout in ((4, "%Y%m%d"), (6, "%Y%m%d%H"), (8, "%Y%m%d%H%M"), (10, "%Y%m%d%H%M%S")):
+            if digits[is_whole].str.fullmatch(rf"(?:19|20)\d{{{width + 2}}}").all():
+                dates = pd.to_datetime(digits, format=layout, errors="coerce").dt.as_unit("ms")
+                if dates[is_whole].notna().all():
+                    return Times(np.where(is_whole, dates.to_numpy().astype(np.int64), 0), None, is_whole, rows)
+    if 10_000 < low <= high < 65_000:
+        clock = np.round(np.nan_to_num(numbers - _EXCEL_DAYS_TO_1970) * DAY / SECOND).astype(np.int64) * SECOND
+        days = pd.DatetimeIndex(clock[is_read].astype("M8[ms]"))
+        is_monthly = len(days) > 2 and (days.is_month_start.all() or days.is_month_end.all())
+        if is_monthly or (unit and unit != "hour" and (low > 25_000 or unit == "date")):
+            return Times(clock, None, is_read, rows)
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if unit and 3e8 < low / per_second <= high / per_second < 4.2e9:
+            clock = np.round(np.nan_to_num(numbers) / per_second * SECOND).astype(np.int64)
+            # Days and months start at a local midnight, which daylight saving moves by an hour.
+            hours = np.unique((clock[is_read] + 13 * HOUR) % DAY)
+            if (
+                is_read.sum() > 2
+                and np.ptp(hours) <= HOUR
+                and not (hours % (15 * MINUTE)).any()
+                and high - low > 8e4 * per_second
+            ):
+                return Times((clock + 11 * HOUR) // DAY * DAY, None, is_read, rows)
+            return Times(clock, np.zeros_like(clock), is_read, rows)
+    return Times(np.asarray(digits.astype(np.int64)), None, is_whole, rows, False) if is_whole.sum() > half else None
 
 
 def _evenness(times: Times) -> float:
