@@ -59,6 +59,13 @@ class Lineage:
     """The number of its last time."""
     costs: dict[str, float]
     """By metric, on validation data, from before it learnt that."""
+    points: int = 0
+
+
+def shrinkage(now: int, before: int, unit: str) -> Iterator[str]:
+    """The concern, if an export has been cut short."""
+    if now < 0.7 * before:
+        yield f"the data has {now:,} {unit}, and the champion learnt from {before:,}"
 
 
 class Model(Protocol):
@@ -117,6 +124,9 @@ class Job(Protocol):
     def showcase(self, model: Any, examples: Path, on_test: Evaluation) -> dict[str, Any]:
         """What the report shows of the model at work."""
 
+    def data_concerns(self, model: Any, champion: Any, examples: Path, scores: dict[str, float]) -> Iterator[str]:
+        """Signs that the data is a faulty export, from comparing it with what `champion` learnt and `scores`."""
+
     def load(self, folder: Path, device: torch.device) -> Model: ...
 
 
@@ -124,8 +134,8 @@ class Job(Protocol):
 class Refits(Protocol):
     """A job whose published model goes on to learn the data that it was validated and tested on."""
 
-    def refit(self, objective: Any, epochs: float) -> Objective:
-        """What to train next, given the trained objective and the passes that its kept weights had made."""
+    def refits(self, objective: Any, epochs: float) -> Iterator[Objective]:
+        """What to train next, in turn, given the trained objective and the passes that its kept weights had made."""
 
     def published(self, model: Any) -> Model:
         """The model less what only scoring it needed."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from seqflow.errors import InputError
 from seqflow.progress import log
+from seqflow.settings import TrainConfig, without_secrets
 from seqflow.workspace import Folder, Workspace
 
 if TYPE_CHECKING:
@@ -33,12 +34,39 @@ def compare(name: str | None = None, *, workspace: Folder = None) -> list[dict[s
     return versions.compare(registry, name)
 
 
-def promote(name: str, version: int | str, *, workspace: Folder = None) -> dict[str, Any]:
-    """Make that version the champion, whatever it scored."""
+def promote(
+    name: str, version: int | str | None = None, *, release: bool = False, workspace: Folder = None
+) -> dict[str, Any]:
+    """Make that version the champion, whatever it scored, and pin it. With `release`, later runs may replace it."""
+    if version is None and not release:
+        raise InputError(f"Name a version, as in `promote {name} 3`, or end a pin with `promote {name} --release`.")
     registry = _registry(workspace)
     from seqflow import versions
 
-    return versions.promote(registry, name, version)
+    result = versions.promote(registry, name, version, release)
+    return result | (_refreshed(registry, name, workspace) if result["previous"] != result["version"] else {})
+
+
+def _refreshed(registry: "Registry", name: str, workspace: Folder) -> dict[str, Any]:
+    """The job's predictions file, written again by the new champion."""
+    from seqflow import api, versions
+    from seqflow.answers import write_predictions
+    from seqflow.configs import config_of
+
+    settings = versions.record_of(registry, registry.require_versions(name)[-1])["settings"]
+    if not (path := settings.get("predictions")):
+        return {}
+    try:
+        if not Path(path).is_absolute():
+            raise InputError("Its folder was not recorded.")
+        predictor = api.load(name, workspace=workspace)
+        given = {key: settings[key] for key in ("data", "encoding", "predictions", "predict_file") if key in settings}
+        config = config_of(predictor.model.job).parse(given | {"name": name})
+        assert isinstance(config, TrainConfig)
+        return {"predictions": str(write_predictions(config, predictor, Workspace.at(workspace), registry.client))}
+    except (InputError, OSError) as error:
+        log.warning(f"The predictions in {path} are stale until the job runs again. {error}")
+        return {"stale_predictions": path}
 
 
 def prune(*, remove: bool = False, workspace: Folder = None) -> dict[str, Any]:
@@ -124,8 +152,6 @@ def _interval(every: str | timedelta | None) -> timedelta:
 
 
 def _print_addresses(addresses: dict[str, str]) -> None:
-    from seqflow.settings import without_secrets
-
     print(
         f"Prefect: {without_secrets(addresses['prefect'])}\nMLflow:  {without_secrets(addresses['mlflow'])}", flush=True
     )

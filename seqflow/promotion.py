@@ -4,70 +4,95 @@ from collections.abc import Sized
 from typing import Any, NamedTuple
 
 from seqflow.contract import Lineage, Model
-from seqflow.scores import FEWEST_BLOCKS
+from seqflow.scores import FEWEST_BLOCKS, Evaluation
 
 
 class Decision(NamedTuple):
     promote: bool
     reason: str
+    needs_a_person: bool = False
+    """Whether later runs will fare no better, until someone accepts this one or mends the data."""
+    held_back: bool = False
+    """Whether that is because the data is suspect."""
+
+
+def no_comparison(why: str) -> Decision:
+    return Decision(False, f"{why}, so no fair comparison exists", needs_a_person=True)
 
 
 def contest(challenger: Model, champion: Model, valid: Sized, metric: str) -> Decision:
-    """Compare the two on the validation data that neither was trained on. A tie keeps the champion."""
-    if objection := _objection(challenger, champion, metric):
-        return Decision(False, f"{objection}, so no fair comparison exists")
+    """Compare the two on validation data that neither was fitted to. A lead that chance could explain moves nothing."""
+    if why := objection(challenger, champion, metric):
+        return no_comparison(why)
     if (ours := _lineage(challenger)) and (theirs := _lineage(champion)):
-        if _same_settings(ours, theirs) and (ours.data, ours.inputs) != (theirs.data, theirs.inputs):
-            return Decision(True, "it has the champion's settings, and has learnt from the data as it is now")
-        if ours.data == theirs.data:
-            return _by_cost(ours.costs[metric], theirs.costs[metric], metric)
-        return Decision(False, "the champion's settings have no model of this data, so no fair comparison exists")
-    too_little = Decision(False, "the two were trained on nearly all the validation data, so no fair comparison exists")
+        return _by_lineage(ours, theirs, metric)
+    too_little = no_comparison("the two were trained on nearly all the validation data")
     if not len(fair := champion.unseen(challenger.unseen(valid))):
         return too_little
     new, old = challenger.evaluate(fair), champion.evaluate(fair)
     if new.blocks < FEWEST_BLOCKS:
         return too_little
-    return _by_cost(new.cost(metric), old.cost(metric), metric)
+    return judge(new, old, metric, _changes(getattr(champion, "answering", {}), getattr(challenger, "answering", {})))
+
+
+def judge(new: Evaluation, old: Evaluation, metric: str, asked: str = "") -> Decision:
+    """`asked` names a change in how it answers. No score shows that, so it then wins unless it is clearly worse."""
+    low, high = new.lead_interval(metric, "model", old) or (0, 0)
+    rounding = 1e-6 * abs(old.cost(metric))
+    scores = _scores(new.cost(metric), old.cost(metric), metric)
+    if low > rounding or high < -rounding:
+        return Decision(low > rounding, scores)
+    if asked:
+        return Decision(True, f"it answers as was asked ({asked}), and {scores}")
+    return Decision(False, f"{scores}, a difference that chance could explain")
+
+
+def _by_lineage(ours: Lineage, theirs: Lineage, metric: str) -> Decision:
+    changed = _changed_settings(ours, theirs)
+    if not changed and (ours.data, ours.inputs) != (theirs.data, theirs.inputs):
+        return Decision(True, "it has the champion's settings, and has learnt from the data as it is now")
+    if ours.data != theirs.data:
+        return no_comparison(f"with the champion's settings ({changed}) this data is read differently or not at all")
+    if ours.split != theirs.split:
+        return no_comparison("it holds out other times than the champion")
+    if not changed and (asked := _changes({"level": theirs.recipe["level"]}, {"level": ours.recipe["level"]})):
+        return Decision(True, f"it differs from the champion only in how it answers ({asked})")
+    new, old = ours.costs[metric], theirs.costs[metric]
+    return Decision(new < old - 1e-6 * abs(old), _scores(new, old, metric))
 
 
 def outdated_recipe(challenger: Model, champion: Model, metric: str) -> dict[str, Any] | None:
     """The champion's settings, if they must first be trained on the challenger's data to compete."""
     ours, theirs = _lineage(challenger), _lineage(champion)
-    if not ours or not theirs or _objection(challenger, champion, metric):
+    if not ours or not theirs or objection(challenger, champion, metric):
         return None
-    if ours.data == theirs.data or _same_settings(ours, theirs):
+    if ours.data == theirs.data or not _changed_settings(ours, theirs):
         return None
-    return theirs.recipe | {"horizon": ours.recipe["horizon"]}
+    return theirs.recipe | {name: ours.recipe[name] for name in ("horizon", "level")}
 
 
 def _lineage(model: Model) -> Lineage | None:
     return getattr(model, "lineage", None)
 
 
-def _same_settings(ours: Lineage, theirs: Lineage) -> bool:
+def _changed_settings(ours: Lineage, theirs: Lineage) -> str:
     """Horizons that would matter have been objected to already."""
-    return ours.recipe | {"horizon": None} == theirs.recipe | {"horizon": None}
+    return _changes({name: old for name, old in theirs.recipe.items() if name not in ("horizon", "level")}, ours.recipe)
 
 
-def _objection(challenger: Model, champion: Model, metric: str) -> str | None:
-    if challenger.job != champion.job:
-        return "the champion does another job"
-    objection = challenger.objection(champion, metric)
-    if not objection and (ours := _lineage(challenger)) and (theirs := _lineage(champion)):
-        if ours.newest < theirs.newest:
-            return "its data ends before the champion's"
-        if ours.data == theirs.data and ours.split != theirs.split:
-            return "it holds out other times than the champion"
-    return objection
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> str:
+    changed = (name for name in old if old[name] != new.get(name))
+    return ", ".join(f"{name} {old[name]} → {new.get(name)}".replace("None", "unset") for name in changed)
 
 
-def _by_cost(new_cost: float, old_cost: float, metric: str) -> Decision:
-    return Decision(
-        # The margin is rounding error, which must not break a tie.
-        new_cost < old_cost - 1e-6 * abs(old_cost),
-        f"it scores {abs(new_cost):.5g} {metric.replace('_', ' ')} against the champion's {abs(old_cost):.5g}, "
-        "on validation data that neither was trained on",
+def objection(challenger: Model, champion: Model, metric: str) -> str | None:
+    return "the champion does another job" if challenger.job != champion.job else challenger.objection(champion, metric)
+
+
+def _scores(new: float, old: float, metric: str) -> str:
+    return (
+        f"it scores {abs(new):.5g} {metric.replace('_', ' ')} against the champion's {abs(old):.5g}, "
+        "on validation data that neither was trained on"
     )
 
 

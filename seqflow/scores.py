@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,11 +48,14 @@ class Evaluation:
             "test_size": self.size,
         }
 
-    def lead_interval(self, metric: str, rival: str = "baseline") -> list[float] | None:
-        """By how much the model is better. Few blocks understate chance, so it is widened as by Student's t."""
+    def lead_interval(self, metric: str, rival: str = "baseline", of: Self | None = None) -> list[float] | None:
+        """By how much the model is better than `rival`, a member of this evaluation or `of` one of the same blocks.
+
+        Few blocks understate chance, so it is widened as by Student's t.
+        """
         from scipy.special import stdtrit
 
-        difference = self._sign(metric) * (self._resampled(rival)[metric] - self._resampled("model")[metric])
+        difference = self._sign(metric) * ((of or self)._resampled(rival)[metric] - self._resampled("model")[metric])
         widening = stdtrit(self.blocks - 1, 0.975) / 1.96 * np.sqrt(self.blocks / max(self.blocks - 1, 1))
         return self._interval(difference.mean() + widening * (difference - difference.mean()))
 

@@ -15,7 +15,7 @@ from prefect.runtime import flow_run
 
 from seqflow.errors import Cancelled
 from seqflow.progress import listening
-from seqflow.report.wording import score_rows
+from seqflow.report.wording import score_rows, standing
 
 _SECONDS_BETWEEN_REPORTS = 2
 
@@ -56,10 +56,7 @@ def summarise(result: dict[str, Any], mlflow_link: str) -> None:
     lines = [f"## {_inert(result['name'])}", ""]
     if "scores" in result:
         headings, *rows = score_rows(result)
-        standing = (
-            f"Version {result['version']} is {'' if result['champion'] else 'not '}the champion: {result['promotion']}."
-        )
-        lines += [_inert(result["verdict"]), "", _inert(standing), ""]
+        lines += [_inert(standing(result)), "", _inert(result["verdict"]), ""]
         lines += [f"| {' | '.join(cells)} |" for cells in (headings, ["---"] * len(headings), *rows)]
     lines += ["", f"[This run in MLflow]({mlflow_link}) has the report, which is also at {_inert(result['report'])}"]
     create_markdown_artifact("\n".join(lines), key="summary", description=_inert(result["name"]))

@@ -1,23 +1,26 @@
 """The publish stage, for every job: register the model, and move the champion alias if it has earned it."""
 
 import json
+import os
 from contextlib import suppress
+from datetime import datetime
+from itertools import takewhile
 
 import torch
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
+from prefect import get_run_logger
 
 from seqflow.devices import choose_device
 from seqflow.errors import InputError
 from seqflow.jobs import JOBS, load_model
-from seqflow.promotion import Decision, contest, outdated_recipe
-from seqflow.registry import CHAMPION, Registry
+from seqflow.promotion import Decision, contest, no_comparison, objection, outdated_recipe
+from seqflow.registry import Registry
 from seqflow.settings import TrainConfig, is_url
 from seqflow.tasks.stage import Facts, Output, stage_task, visiting
 from seqflow.tasks.tracking import current_run
+from seqflow.versions import is_pinned, record_of, record_outcome, set_champion
 
-_UNCROWNED = "awaits_alias"
-"""On a winner until the alias has moved. If its run is killed in between, the next holds the contest again."""
 _LONGEST_TAG = 5000
 
 
@@ -25,6 +28,8 @@ def publish_model(config: TrainConfig, evaluated: Output, examples: Output) -> F
     """A contest with the champion is an evaluation, so it runs on that stage's device."""
     device = choose_device(config.device_for("evaluate"))
     settings = {name: value for name, value in config.model_dump(mode="json").items() if value is not None}
+    for name in settings.keys() & {"predictions", "predict_file"}:  # `promote` may be run from another folder
+        settings[name] = os.path.abspath(os.path.expanduser(settings[name]))
     record = {"scores": evaluated.facts["scores"], "settings": settings, "data": current_run().data_digest}
     return publish(config.title, evaluated, examples, config.metric, str(device), record)
 
@@ -32,8 +37,8 @@ def publish_model(config: TrainConfig, evaluated: Output, examples: Output) -> F
 def stale_recipe(config: TrainConfig, evaluated: Output) -> Facts | None:
     """The champion's settings, if it is of a job that goes stale and they have yet to meet this run's data."""
     registry, cpu = current_run().registry, torch.device("cpu")
-    champion, digest = registry.champion(config.title), evaluated.weights
-    if not champion or any(found.tags.get("digest") == digest for found in registry.versions(config.title)):
+    champion = registry.champion(config.title)
+    if not champion or champion.tags.get("digest") == evaluated.weights or is_pinned(registry, champion):
         return None
     with suppress(InputError):  # a champion that does not open is reported by the contest
         return outdated_recipe(
@@ -45,28 +50,26 @@ def stale_recipe(config: TrainConfig, evaluated: Output) -> Facts | None:
 @stage_task
 def publish(name: str, evaluated: Output, examples: Output, metric: str, device: str, record: Facts) -> Facts:
     registry, digest = current_run().registry, evaluated.weights
-    with visiting("publish", device) as visit, registry.publishing():
-        champion = registry.champion(name)
-        version = next((found for found in registry.versions(name) if found.tags.get("digest") == digest), None)
+    with visiting("publish", device) as visit, registry.publishing(name):
+        champion, versions = registry.champion(name), sorted(registry.versions(name), key=lambda one: -int(one.version))
+        version = next((found for found in versions if found.tags.get("digest") == digest), None)
         visit.cached = version is not None
-        if version and _UNCROWNED not in version.tags:
-            # It has had its contest. Holding another would undo a rollback that someone made on purpose.
-            decision = Decision(champion is None, "this very model was registered already")
+        if version and champion and version.version == champion.version:
+            decision = Decision(True, "this very model was the champion already")
         else:
-            decision = _decide(registry, champion, evaluated, examples, metric, torch.device(device))
-        visit.run.log({"name": name, "metric": metric}, tags={"promotion": decision.reason})
-        tags = {"digest": digest} | ({_UNCROWNED: "yes"} if decision.promote else {})
-        if len(text := json.dumps(record)) < _LONGEST_TAG:
-            tags["record"] = text
-        version = version or _register(registry, name, evaluated, tags, decision)
-        if decision.promote:
-            registry.client.set_registered_model_alias(name, CHAMPION, version.version)
-        if _UNCROWNED in version.tags:
-            registry.client.delete_model_version_tag(name, version.version, _UNCROWNED)
-        is_champion = decision.promote or (champion is not None and champion.version == version.version)
-        facts = {"version": int(version.version), "champion": is_champion, "promotion": decision.reason}
-        visit.run.log(facts=facts)
-    return visit.returning(facts)
+            decision = _decide(registry, champion, evaluated, examples, metric, torch.device(device), record["data"])
+            version = version or _register(registry, name, evaluated, record)
+            decision = _with_remedy(registry, decision, version, champion, versions)
+            outcome = "Promoted" if decision.promote else "Held back" if decision.held_back else "Not promoted"
+            record_outcome(registry, version, f"{outcome}: {decision.reason}.", decision.held_back)
+            if decision.promote:
+                set_champion(registry, version)
+        facts = {"version": int(version.version), "champion": decision.promote, "held_back": decision.held_back}
+        visit.run.log({"name": name, "metric": metric}, facts, {"promotion": decision.reason})
+        if decision.needs_a_person:
+            get_run_logger().warning(f"Version {version.version} is not the champion: {decision.reason}.")
+            visit.state = "Held back" if decision.held_back else None
+    return visit.returning(facts | {"promotion": decision.reason})
 
 
 def _decide(
@@ -76,34 +79,62 @@ def _decide(
     examples: Output,
     metric: str,
     device: torch.device,
+    data_digest: str,
 ) -> Decision:
     if champion is None:
         return Decision(True, "there was no champion before it")
     try:
         holder = load_model(registry.folder_of(champion), device)
     except InputError as error:
-        return Decision(False, f"the champion does not open, so no comparison exists: {str(error).rstrip('.')}")
-    challenger = load_model(evaluated.model, device)
-    return contest(challenger, holder, JOBS[challenger.job].held_out(examples.folder, "valid"), metric)
+        return no_comparison(f"the champion does not open ({str(error).rstrip('.')})")
+    challenger, record = load_model(evaluated.model, device), record_of(registry, champion)
+    job = JOBS[challenger.job]
+    if record["data"] != data_digest and not objection(challenger, holder, metric):
+        concerns = job.data_concerns(challenger, holder, examples.folder, record["scores"]["model"] or {})
+        if reason := "; ".join(concerns):
+            return Decision(False, reason, needs_a_person=True, held_back=True)
+    return contest(challenger, holder, job.held_out(examples.folder, "valid"), metric)
 
 
-def _register(
-    registry: Registry, name: str, evaluated: Output, tags: dict[str, str], decision: Decision
-) -> ModelVersion:
+def _with_remedy(
+    registry: Registry,
+    decision: Decision,
+    version: ModelVersion,
+    champion: ModelVersion | None,
+    newest_first: list[ModelVersion],
+) -> Decision:
+    """Every run that a pin or a doubt keeps out says so, and how to let it in."""
+    command, reason = f"seqflow promote {version.name}", decision.reason
+    if decision.held_back and (earlier := list(takewhile(lambda one: "held_back" in one.tags, newest_first))):
+        since = datetime.fromtimestamp(earlier[-1].creation_timestamp / 1000)
+        reason += f". Every version has been held back since version {earlier[-1].version}, of {since:%Y-%m-%d}"
+    if decision.needs_a_person:
+        condition = "If the data is right" if decision.held_back else "If that is intended"
+        return decision._replace(
+            reason=f"{reason}. {condition}, accept it with `{command} {version.version} --release`"
+        )
+    if champion and is_pinned(registry, champion):
+        return Decision(False, f"version {champion.version} is pinned until `{command} --release`", needs_a_person=True)
+    return decision
+
+
+def _register(registry: Registry, name: str, evaluated: Output, record: Facts) -> ModelVersion:
     try:
         registry.client.create_registered_model(name)
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    outcome = f"{'Promoted' if decision.promote else 'Not promoted'}: {decision.reason}."
     logged, run_id = registry.client.get_logged_model(str(evaluated.model_id)), current_run().id
+    tags = {"digest": evaluated.weights, "run_id": run_id}
+    if len(text := json.dumps(record)) < _LONGEST_TAG:
+        tags["record"] = text
     return registry.client.create_model_version(
         name,
         # Given models:/ID instead, an SQL store would look it up in MLflow's global default store.
         f"models:/{logged.model_id}" if is_url(registry.uri) else logged.artifact_location,
         # A server takes only the run that logged the model, which is a stage's.
         logged.source_run_id if is_url(registry.uri) else run_id,
-        tags | {"promotion": outcome, "run_id": run_id},
-        description=f"{evaluated.facts['verdict']} {outcome}",
+        tags,
+        description=evaluated.facts["verdict"],
         model_id=evaluated.model_id,
     )

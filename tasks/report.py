@@ -1,6 +1,6 @@
 """The report stage."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from seqflow.progress import log
@@ -15,9 +15,9 @@ Composer = Callable[[dict[str, Facts]], Contents]
 """Makes a report's contents from each stage's facts."""
 
 
-def report_on(config: FlowConfig, compose: Composer, *outputs: Output | None) -> Path:
+def report_on(config: FlowConfig, compose: Composer, *outputs: Output | None, notes: Sequence[str] = ()) -> Path:
     """Write the report, log it to the parent run as well, and repeat its notes on the console."""
-    written = report(config.title, config, compose, [output for output in outputs if output])
+    written = report(config.title, config, compose, [output for output in outputs if output], list(notes))
     current_run().log_files([written.folder / "report.html", *written.folder.glob("*.svg")])
     for note in written.facts["notes"]:
         log.warning(note)
@@ -25,8 +25,11 @@ def report_on(config: FlowConfig, compose: Composer, *outputs: Output | None) ->
 
 
 @stage
-def report(out: Draft, title: str, config: FlowConfig, compose: Composer, outputs: list[Output]) -> Facts:
+def report(
+    out: Draft, title: str, config: FlowConfig, compose: Composer, outputs: list[Output], notes: list[str]
+) -> Facts:
     contents = compose({output.stage: output.facts for output in outputs})
+    contents.notes += notes
     contents.sections.append(settings_section(config.model_dump(mode="json")))
     if data_set := catalogued(config.data):
         contents.sections.append(Section("Credit for the data", [Paragraph(f"{data_set.credit} {data_set.terms}")]))

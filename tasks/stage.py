@@ -79,10 +79,13 @@ class Visit:
 
     run: Run
     cached: bool = False
+    state: str | None = None
+    """What Prefect should call its end, if it is more than completed."""
 
     def returning(self, result: Result) -> Result:
         """Prefect takes a returned state as the task's own, and `stage_task` unwraps it for the caller."""
-        return cast(Result, Completed(name="Cached", data=result)) if self.cached else result
+        name = self.state or "Cached" * self.cached
+        return cast(Result, Completed(name=name, data=result)) if name else result
 
 
 def _stage_name(function: Callable[..., Any]) -> str:
@@ -169,7 +172,9 @@ def build(workspace: Workspace, work: Callable[..., Facts], /, **arguments: Any)
 
 
 def _listing(folder: Path) -> dict[str, int]:
-    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in folder.rglob("*") if path.is_file()}
+    """Each file's size; but a report's changes, when a run writes into it how its model stands."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.stat().st_size * (path.suffix != ".html") for path in files}
 
 
 def _is_whole(folder: Path) -> bool:

@@ -13,12 +13,19 @@ from seqflow.tasks.stage import Draft, Facts, Output, stage
 from seqflow.tasks.tracking import current_run
 
 
-def train_network(config: TrainConfig, encoded: Output) -> Output | None:
-    """The parent run gets the learning curves too, so that runs compare in one chart."""
+def train_network(config: TrainConfig, encoded: Output, notes: list[str]) -> Output | None:
+    """The parent run gets the learning curves too, so that runs compare in one chart. A failure goes to `notes`."""
     if config.use == "baseline":
         return None
-    network = _train_stage(**training_arguments(config, encoded))
-    if not (run := current_run()).is_aside:
+    arguments, run = training_arguments(config, encoded), current_run()
+    try:
+        network = _train_stage(**arguments)
+    except (ArithmeticError, MemoryError, RuntimeError, ValueError) as error:
+        if config.use == "network":
+            raise
+        notes.append(f"The network failed, and was left out. {' '.join(str(error).split())}")
+        return None
+    if not run.is_aside:
         run.log(facts={"checks": network.facts["checks"]})
     return network
 
@@ -38,9 +45,13 @@ def train(out: Draft, job: str, encoded: Output, network: Settings, training: Tr
     record = asdict(Trainer(objective, training, out.checkpoint).fit())
     plan = objective.plan
     if isinstance(own := JOBS[job], Refits):
-        objective = own.refit(objective, record["checks"][record["best_check"]]["epoch"])
-        again = training.model_copy(update={"schedule": "decay"})
-        record["seconds"] += Trainer(objective, again, out.checkpoint.with_suffix(".refit")).fit().seconds
+        again, epochs = (
+            training.model_copy(update={"schedule": "decay"}),
+            record["checks"][record["best_check"]]["epoch"],
+        )
+        for turn, later in enumerate(own.refits(objective, epochs)):
+            objective = later
+            record["seconds"] += Trainer(later, again, out.checkpoint.with_suffix(f".refit{turn}")).fit().seconds
     model, facts = JOBS[job].trained_model(encoded.folder, objective)
     save_model(model, out.model)
     return {

@@ -35,8 +35,9 @@ def fit(config, folder, network_settings, choice, device=CPU, examples=None):
         objective = job.objective(folder, config.part(network_settings), training, device)
         record = Trainer(objective, training, folder / "checkpoint").fit()
         if isinstance(job, Refits):
-            objective = job.refit(objective, record.checks[record.best_check]["epoch"])
-            Trainer(objective, training, folder / "refit").fit()
+            for later in job.refits(objective, record.checks[record.best_check]["epoch"]):
+                Trainer(objective := later, training, folder / "refit").fit()
+                (folder / "refit").unlink(missing_ok=True)
         network = reopened(job.trained_model(folder, objective)[0], folder, device)
     return job.combine(reopened(job.fit_baseline(folder, folder), folder), network, examples or folder, choice)
 

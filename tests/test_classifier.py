@@ -126,13 +126,9 @@ def test_every_row_of_a_file_is_answered_and_no_header_is(model, saved, name, co
     assert list(Predictor(model).stream(saved(content, name))[0].values) == texts
 
 
-def test_a_model_that_lost_a_class_or_reads_other_columns_moves_nothing(reviews, tmp_path):
-    champion = fit(tmp_path / "a", reviews(200, noise=0.3, classes=("bad", "good", "odd")), use="baseline")[0]
+def test_a_model_that_reads_other_columns_moves_nothing(reviews, tmp_path):
+    champion = fit(tmp_path / "a", reviews(200, noise=0.3), use="baseline")[0]
     challenger, valid = fit(tmp_path / "b", reviews(200), use="baseline")
-    assert contest(challenger, champion, valid, "log_loss") == (
-        False,
-        """it lacks the champion's classes "odd", so no fair comparison exists""",
-    )
     champion.columns = {"text": ["subject", "text"], "label": "label"}
     assert "reads the columns" in contest(challenger, champion, valid, "log_loss").reason
 

@@ -160,7 +160,9 @@ def test_a_failed_run_registers_nothing_and_leaves_nothing_open(story, workspace
 
     monkeypatch.setattr("seqflow.tasks.report.write_report", fail)
     with pytest.raises(error):
-        seqflow.train("lm", story, name=failure, learning_rate=1000 if failure == "diverges" else None, **QUICK)
+        seqflow.train(
+            "lm", story, name=failure, use="network", learning_rate=1000 if failure == "diverges" else None, **QUICK
+        )
     runs = client.search_runs([client.get_experiment_by_name(failure).experiment_id])
     assert {run.info.status for run in runs} == {"FINISHED", "KILLED" if failure == "interrupted" else "FAILED"}
     assert not client.search_registered_models(f"name = '{failure}'")

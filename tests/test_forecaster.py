@@ -54,7 +54,7 @@ def test_seasonal_naive_has_the_known_errors_on_m4(shared, tmp_path):
     )
     found = scores(model, data, "seasonal naive")
     assert (data.frame.season, round(found["smape"], 3), round(found["mase"], 3)) == (24, 13.912, 1.193)
-    assert Predictor(model).predict("H1")[0]["time"] == 701
+    assert Predictor(model).predict("H1")[0]["time"] == 749
 
 
 @pytest.mark.parametrize("settings", [{}, {"strategy": "recursive", "network": "mlp"}, {"scaling": "series"}])
@@ -215,3 +215,42 @@ def test_a_newer_ledger_and_a_bare_plan_go_on_from_what_the_model_kept(fitted):
     planner, plan = Predictor(fitted(frame[is_old], use="baseline", known="promotion")[0]), frame[~is_old(frame)]
     expected = planner.predict(frame.assign(sales=frame["sales"].where(is_old(frame))))
     assert planner.predict(plan.assign(sales=np.nan)) == planner.predict(plan.drop(columns="sales")) == expected
+
+
+def test_a_test_file_is_scored_unlearnt_and_then_gone_on_from(fitted, tmp_path):
+    frame = shop(days=220).drop(columns="promotion")
+    is_test, found = frame["date"] >= "2024-07-19", []
+    for factor in (1, 3):
+        frame[is_test].assign(sales=frame["sales"] * factor).to_csv(tmp_path / "test.csv", index=False)
+        model, data = fitted(frame[~is_test], test=tmp_path / "test.csv", horizon=20, use="network")
+        found.append((model.evaluate(data.backtest("test")).answers["model"][0], model.members.ridge.weights))
+        assert Predictor(model).predict()[0]["time"] == "2024-08-08"
+    assert (found[0][0] == found[1][0]).all() and (found[0][1] != found[1][1]).any()
+
+
+def test_newer_rows_win_and_the_history_stays(fitted):
+    frame = shop(days=240, products=1).drop(columns=["promotion", "product"])
+    predict = Predictor(fitted(frame[:200], horizon=7, use="baseline")[0]).predict
+    for row in (199, 195):
+        corrected = frame[:200].assign(sales=frame["sales"].mask(frame.index == row, 40))
+        assert predict(corrected[row : row + 1]) == predict(corrected) != predict()
+    after_a_gap = predict(frame[237:])
+    assert after_a_gap == predict(frame.drop(index=range(200, 237)))
+    assert len({answer["forecast"] for answer in after_a_gap}) > 1
+
+
+@pytest.mark.parametrize(("negatives", "may_be_negative"), [([30], False), ([5, 6, 90], False), (range(30, 40), True)])
+def test_the_odd_return_allows_no_negative_sales(fitted, negatives, may_be_negative):
+    values = np.linspace(140, 0, 120).round()
+    values[list(negatives)] = -2
+    answers = Predictor(fitted(pd.DataFrame({"units": values}), use="baseline")[0]).predict()
+    assert (min(answer["lower"] for answer in answers) < 0) == may_be_negative
+
+
+def test_spikes_are_not_divergence(fitted):
+    frame = shop(days=300, products=4).drop(columns="promotion")
+    frame["sales"] = 100.0 + frame.index % 2
+    frame.loc[(frame["product"] == "a") & (frame["date"] > "2024-08-10") & (frame.index % 3 == 0), "sales"] = 1e5
+    for seed in range(3):
+        model, _ = fitted(frame, use="network", loss="squared", horizon=4, batch_size=2, epochs=1, seed=seed)
+        assert model.uses == "network"

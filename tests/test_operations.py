@@ -34,6 +34,7 @@ def test_compare_says_what_changed_and_a_rollback_outlasts_the_next_run(versions
     assert "order: 1 → 3" in command("compare", "tale") and "tale:2 (champion)" in command("compare")
     assert "in place of version 2" in command("promote", "tale", 1)
     assert not train(3)["champion"]
+    seqflow.promote("tale", release=True)
     assert "by hand" in seqflow.compare("tale")[0]["promotion"]
     with pytest.raises(seqflow.InputError, match="no version 7"):
         seqflow.promote("tale", 7)

@@ -58,6 +58,15 @@ class Blend:
         return cls(dict(zip(logits, log_weights.exp().tolist(), strict=True)), bias.tolist())
 
 
+def cross_fitted(logits: dict[str, Logits], targets: Rows, units: NDArray[np.uint64]) -> Logits:
+    """Each row's log-probabilities from a blend that was fitted without its fifth of the units."""
+    folds, found = np.unique(units, return_inverse=True)[1] % 5, np.empty_like(next(iter(logits.values())))
+    for inside in (folds == fold for fold in np.unique(folds)):
+        blend = Blend.fit({name: own[~inside] for name, own in logits.items()}, targets[~inside])
+        found[inside] = blend.log_probabilities({name: own[inside] for name, own in logits.items()})
+    return found
+
+
 def wilson_interval(right: NDArray[np.int64] | int, total: NDArray[np.int64] | int, z: float) -> tuple[Logits, Logits]:
     """Bounds on a true share, z standard errors either way. They stay honest for a few rows and for 100%."""
     centre, spread = right + z * z / 2, z * np.sqrt(right * (total - right) / total + z * z / 4)
@@ -65,10 +74,12 @@ def wilson_interval(right: NDArray[np.int64] | int, total: NDArray[np.int64] | i
 
 
 def sure_threshold(confidence: NDArray[np.float64], is_right: NDArray[np.bool_], precision: float) -> float | None:
-    """The lowest confidence above which answers reach `precision`, with one standard error to spare."""
+    """The lowest confidence above which answers reach `precision`, with enough to spare that as many new
+    answers do so nine times in ten.
+    """
     order = np.argsort(-confidence, kind="stable")
     ranked = confidence[order]
-    lower, _ = wilson_interval(is_right[order].cumsum(), np.arange(1, len(order) + 1), z=1)
+    lower, _ = wilson_interval(is_right[order].cumsum(), np.arange(1, len(order) + 1), z=1.7)
     # A threshold lets in every answer that ties with it.
     enough = np.flatnonzero((lower >= precision) & np.append(ranked[1:] < ranked[:-1], True))
     return float(ranked[enough[-1]]) if len(enough) else None

@@ -1,5 +1,6 @@
 """The classifier's side of the contract between jobs and stages."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,6 +13,7 @@ from seqflow.classifier.baseline import fit_baseline
 from seqflow.classifier.calibration import Blend, Logits
 from seqflow.classifier.choice import decide
 from seqflow.classifier.config import ClassifierChoice, Columns, NetworkSettings
+from seqflow.classifier.drift import data_concerns
 from seqflow.classifier.findings import findings
 from seqflow.classifier.memory import Memory
 from seqflow.classifier.objective import Labelling
@@ -69,6 +71,11 @@ class ClassifierJob:
 
     def showcase(self, model: Classifier, examples: Path, on_test: Evaluation) -> dict[str, Any]:
         return findings(model, self.held_out(examples, "test"), on_test.answers)
+
+    def data_concerns(
+        self, model: Classifier, champion: Classifier, examples: Path, scores: dict[str, float]
+    ) -> Iterator[str]:
+        return data_concerns(model, champion, self.held_out(examples, "valid"))
 
     def load(self, folder: Path, device: torch.device) -> Classifier:
         return Classifier.load(folder, device)

@@ -11,14 +11,14 @@ import torch
 from numpy.typing import NDArray
 
 from seqflow.classifier.baseline import NgramClassifier
-from seqflow.classifier.calibration import Blend, Logits
+from seqflow.classifier.calibration import Blend, Logits, cross_fitted
 from seqflow.classifier.config import Columns
 from seqflow.classifier.data import read_labelled, reading_notes, respelt, unknown_label_notes
 from seqflow.classifier.explanation import driving_words
-from seqflow.classifier.labels import label_key, quoted, stars_of
+from seqflow.classifier.labels import quoted, stars_of
 from seqflow.classifier.memory import Memory
 from seqflow.classifier.network import Committee
-from seqflow.classifier.scores import evaluation
+from seqflow.classifier.scores import UNKNOWN, evaluation
 from seqflow.classifier.tokens import encode, segments_of
 from seqflow.contract import Inputs
 from seqflow.files import read_json, write_json
@@ -34,6 +34,7 @@ from seqflow.text.sentences import Encoded, Rows, text_hashes
 from seqflow.text.vocabulary import MARKS, Vocabulary
 
 _BATCH_CHARACTERS = 8_000_000
+_FEWEST_TO_REFIT = 20
 
 
 @dataclass
@@ -77,6 +78,11 @@ class Classifier:
     @property
     def uses(self) -> str:
         return self.deciding.uses
+
+    @property
+    def answering(self) -> dict[str, Any]:
+        """The settings that change how it answers, and no score."""
+        return {"precision": self.deciding.precision}
 
     def encode(self, texts: list[str]) -> Encoded:
         return encode(segments_of(texts), self.vocabulary)
@@ -168,6 +174,11 @@ class Classifier:
             logits[member][~is_remembered] = fresh
             logits[member][is_remembered] = self.memory.recall(member, hashes[is_remembered])
         found = {name: blend.log_probabilities(logits) for name, blend in self.deciding.blends.items()}
+        # The stored blend was fitted to the remembered rows, and would flatter itself on them.
+        blend, targets = self.deciding.blends[self.uses], self.targets(data)
+        if len(rows := np.flatnonzero(is_remembered & (targets != UNKNOWN))) >= _FEWEST_TO_REFIT:
+            own = {member: logits[member][rows] for member in blend.weights}
+            found[self.uses][rows] = cross_fitted(own, targets[rows], data.rows["unit"].to_numpy()[rows])
         return {name: found[name] for name in logits} | {"model": found[self.uses]}
 
     def evaluate(self, data: Examples) -> Evaluation:
@@ -187,11 +198,6 @@ class Classifier:
         ours, theirs = ([*model.columns["text"], model.columns["label"]] for model in (self, champion))
         if list(map(name_key, ours)) != list(map(name_key, theirs)):
             return f"it reads the columns {quoted(ours)} and the champion reads {quoted(theirs)}"
-        # Its validation data has none of a class that it lost, so the loss would not show. A very rare one may go.
-        kept, least = set(map(label_key, self.labels)), sum(champion.class_sizes) / 100
-        sizes = zip(champion.labels, champion.class_sizes, strict=True)
-        if lost := [label for label, size in sizes if size > least and label_key(label) not in kept]:
-            return f"it lacks the champion's classes {quoted(lost)}"
         return None
 
     def save(self, folder: Path) -> None:

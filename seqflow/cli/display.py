@@ -8,7 +8,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from seqflow.report.wording import number, score_rows, sure_sentence, test_size, visible
+from seqflow.report.wording import number, score_rows, standing, sure_sentence, test_size, visible
 
 
 def print_json(value: Any) -> None:
@@ -37,11 +37,12 @@ def _print_training(result: dict[str, Any], workspace: Path | None) -> None:
     print_scores(result)
     sure = sure_sentence(result["sure"]) if "sure" in result else None
     print("", *filter(None, [result["verdict"], result.get("headline"), sure]), sep="\n")
-    standing = "is the champion" if result["champion"] else "is not the champion"
-    print(f"{result['name']} version {result['version']} {standing}: {result['promotion']}.")
+    print(standing(result))
     model = result["name"] if result["champion"] else f"{result['name']}:{result['version']}"
     if not result["champion"]:
         print(f"To use this version, call it {model}.")
+    if result["held_back"]:
+        print("The champion, and any predictions file of this job, are as they were.")
     if found := result.get("sweep"):
         settings = ", ".join(f"{name}: {value}" for name, value in found["settings"].items() if value is not None)
         print(f"Trial {found['winner']} of {len(found['trials'])} won{f', with {settings}' * bool(settings)}.")
@@ -92,7 +93,8 @@ def print_versions(versions: list[dict[str, Any]]) -> None:
     rows = [["", "made", "test score", "baseline", "network", "model"]]
     for found in versions:
         scores = [number((scores or {}).get(found["metric"])) for scores in found["scores"].values()]
-        name = f"{found['name']}:{found['version']}{' (champion)' * found['champion']}"
+        marks = ", ".join(mark.replace("_", " ") for mark in ("champion", "pinned", "held_back") if found[mark])
+        name = f"{found['name']}:{found['version']}{f' ({marks})' * bool(marks)}"
         rows.append([name, found["created"][:16].replace("T", " "), (found["metric"] or "").replace("_", " "), *scores])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for found, row in zip([{}, *versions], rows, strict=True):
@@ -103,6 +105,18 @@ def print_versions(versions: list[dict[str, Any]]) -> None:
                 for name, (old, new) in found["changes"].items()
             )
             print(*(_wrapped(line, "    ") for line in ("; ".join(changes), found["promotion"]) if line), sep="\n")
+
+
+def print_promotion(result: dict[str, Any]) -> None:
+    name, version = result["name"], result["version"]
+    instead = f", in place of version {result['previous']}" * (result["previous"] not in (None, version))
+    print(f"{name} version {version} is the champion{instead}.")
+    if result["pinned"]:
+        print(f"It is pinned: no run replaces it until `seqflow promote {name} --release`.")
+    else:
+        print("It is not pinned, so a later run may replace it.")
+    if "predictions" in result:
+        print(f"Its predictions are in {result['predictions']}")
 
 
 def print_datasets(listing: list[dict[str, Any]]) -> None:

@@ -16,11 +16,16 @@ def compare(name: str | None = None, /, *, common: Common = NO_FLAGS) -> None:
 
 
 @app.command
-def promote(name: str, version: int, /, *, common: Common = NO_FLAGS) -> None:
-    """Make a version the champion by hand, as to roll back."""
-    result = operations.promote(name, version, workspace=common.workspace)
-    instead = f", in place of version {result['previous']}" * (result["previous"] not in (None, version))
-    display.print_json(result) if common.json else print(f"{name} version {version} is the champion{instead}.")
+def promote(name: str, version: int | None = None, /, *, release: bool = False, common: Common = NO_FLAGS) -> None:
+    """Make a version the champion by hand, as to roll back, and pin it there.
+
+    Parameters
+    ----------
+    release
+        Let later runs replace the champion. With a version, that becomes the champion and is not pinned.
+    """
+    result = operations.promote(name, version, release=release, workspace=common.workspace)
+    display.print_json(result) if common.json else display.print_promotion(result)
 
 
 @app.command

@@ -29,7 +29,7 @@ class Forecasts:
     units: Values
     zeros: Values
     floor: Values
-    """0 for a series that had never been negative. These three: (origins,)"""
+    """0 for a series that had been negative only by the odd return. These three: (origins,)"""
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Members:
             # Next to no history says next to nothing of the noise, so a guess from the level stands in.
             units.append(np.maximum(restlessness(windows), is_short * np.abs(windows.past.mean(1)) / 4))
             zeros.append(has_zeros(windows))
-        floor = np.where(origins.positions <= history.first_negative[origins.series], 0, -np.inf)
+        floor = np.where(history.is_signed[history.offsets[origins.series] + origins.positions - 1], -np.inf, 0)
         by_member = {name: np.maximum(np.vstack(parts), floor[:, None]) for name, parts in found.items()}
         return Forecasts(by_member, np.concatenate(units), np.concatenate(zeros), floor)
 

@@ -31,7 +31,6 @@ def findings(model: Forecaster, data: Prepared, on_test: Evaluation) -> dict[str
         "forecasts": [_forecast(model, data, series) for series in shown],
         "backtests": [_backtests(test, on_test, series) for series in shown],
         "notes": model.cautions(model.recent, frame.horizon),
-        "is_refitted": not data.tests_on_a_file,
     }
     network = model.before_refit().members.network
     if network and network.shape.steps == 1:
@@ -60,7 +59,7 @@ def _headline(model: Forecaster, on_test: Evaluation, metric: str) -> str:
 
 def _standing(on_test: Evaluation, metric: str, rival: str, words: str) -> str:
     ours, theirs = on_test.cost(metric), on_test.cost(metric, rival)
-    if np.isclose(ours, theirs, atol=0):
+    if np.isclose(ours, theirs, rtol=0.005, atol=0):
         return f"It does just as well as {words}."
     gap = f"{abs(1 - ours / theirs):.0%} {'lower' if ours < theirs else 'higher'}" if theirs else "higher"
     if not (lead := on_test.lead_interval(metric, rival)):
@@ -94,7 +93,7 @@ def _curve(data: Prepared | Backtest, series: int, first: int, **lines: Values) 
 
 
 def _forecast(model: Forecaster, data: Prepared, series: int) -> dict[str, Any]:
-    one, end, frame = data.panel.series[series], int(data.cuts.learnt[series]), data.frame
+    one, end, frame = data.panel.series[series], int(data.panel.lengths[series]), data.frame
     found = model.members.forecasts(data.history, Origins(np.array([series]), np.array([end])), frame.horizon)
     forecast, lower, upper = (line[0] for line in model.chosen.bounded(found))
     first = max(end - min(max(5 * frame.horizon, 3 * frame.short_season, 60), _MOST_DRAWN), 0)

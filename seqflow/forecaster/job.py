@@ -1,6 +1,7 @@
 """The forecaster's side of the contract between jobs and stages."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,6 +12,7 @@ import torch
 from seqflow.contract import Lineage
 from seqflow.forecaster.baseline import PENALTIES, fit_ridges
 from seqflow.forecaster.config import ForecastChoice, Forecasting, NetworkSettings, Publishing, SeriesReading
+from seqflow.forecaster.drift import data_concerns
 from seqflow.forecaster.ensemble import Members, choose_blend
 from seqflow.forecaster.findings import findings
 from seqflow.forecaster.network import Committee
@@ -21,12 +23,14 @@ from seqflow.forecaster.prepared import Prepared
 from seqflow.forecaster.scores import METRICS, Backtest
 from seqflow.forecaster.sizing import REFIT_SHARE, choose_sizes
 from seqflow.forecaster.splitting import Origins
+from seqflow.forecaster.windows import is_signed
 from seqflow.nn.training import Plan
 from seqflow.scores import Evaluation
 from seqflow.settings import Settings, Training
 
 _MOST_WINDOWS = 2_000_000
 _CHECKED_POINTS = 250_000
+_REFIT_SHARES = (REFIT_SHARE, 0.07)
 
 
 class ForecasterJob:
@@ -41,8 +45,8 @@ class ForecasterJob:
         batches = [windows for _, windows in data.history.batches(valid.origins, data.frame.horizon)]
         metric = valid.defined("scaled_mse")
         best = int(np.argmin([valid.cost(metric, np.vstack(list(map(ridge, batches)))) for ridge in ridges]))
-        [refitted] = fit_ridges(data.history, data.cuts.learnt, PENALTIES[best : best + 1])
-        return _model(data, Members(ridge=refitted), Members(ridge=ridges[best]))
+        refitted = (fit_ridges(data.history, ends, PENALTIES[best : best + 1])[0] for ends in data.refit_ends)
+        return _model(data, [Members(ridge=ridge) for ridge in (ridges[best], *refitted)])
 
     def objective(
         self, encoded: Path, settings: NetworkSettings, training: Training, device: torch.device
@@ -52,21 +56,24 @@ class ForecasterJob:
         origins = data.history.training_origins(data.training_ends, steps, _MOST_WINDOWS)
         sizes = choose_sizes(data.frame, len(origins.series), settings, training, device)
         valid = data.backtest("valid", min(_CHECKED_POINTS, 8000 * data.frame.horizon)).origins
-        return Predicting(data, origins, valid, Committee(sizes.shape).to(device), sizes.plan, sizes.batch_size)
+        plan = replace(sizes.plan, time_share=1 - sum(_REFIT_SHARES[: len(data.refit_ends)]))
+        return Predicting(data, origins, valid, Committee(sizes.shape).to(device), plan, sizes.batch_size)
 
-    def refit(self, objective: Predicting, epochs: float) -> Predicting:
-        """Go on from the weights that were kept after `epochs`, at a lower rate, on all the data."""
-        data, plan, tested = objective.data, objective.plan, objective.network
-        every = data.history.training_origins(data.cuts.learnt, tested.shape.steps, _MOST_WINDOWS)
-        # The windows that are new to it count double.
-        is_new = every.positions + tested.shape.steps > data.training_ends[every.series]
-        origins = Origins(*(np.append(column, column[is_new]) for column in every))
+    def refits(self, objective: Predicting, epochs: float) -> Iterator[Predicting]:
+        """Go on from the weights that were kept after `epochs`, at a lower rate, on more of the data."""
+        data, plan, networks, learnt = objective.data, objective.plan, [objective.network], objective.data.training_ends
         # A schedule that validation cut short at once may mean that the series changed, which leaves more to learn.
-        epochs = max(epochs, plan.epochs / 2)
-        passes = epochs * len(objective.origins.series) / len(origins.series) * REFIT_SHARE / (1 - REFIT_SHARE)
-        again = Plan(passes, plan.learning_rate / 2, plan.weight_decay, checks=0, time_share=REFIT_SHARE)
-        network = copy.deepcopy(tested).to(next(tested.parameters()).device)
-        return Predicting(data, origins, None, network, again, objective.batch_size, tested=tested)
+        windows, steps = max(epochs, plan.epochs / 2) * len(objective.origins.series), networks[0].shape.steps
+        for ends, share in zip(data.refit_ends, _REFIT_SHARES, strict=False):
+            every = data.history.training_origins(ends, steps, _MOST_WINDOWS)
+            # The windows that are new to it count double.
+            is_new = every.positions + steps > learnt[every.series]
+            origins = Origins(*(np.append(column, column[is_new]) for column in every))
+            passes = windows / len(origins.series) * share / (1 - REFIT_SHARE)
+            again = Plan(passes, plan.learning_rate / 2, plan.weight_decay, checks=0, time_share=share)
+            network = copy.deepcopy(networks[-1]).to(next(networks[0].parameters()).device)
+            yield Predicting(data, origins, None, network, again, objective.batch_size, earlier=networks)
+            networks, learnt = [*networks, network], ends
 
     def trained_model(self, encoded: Path, objective: Predicting) -> tuple[Forecaster, dict[str, Any]]:
         shape = objective.network.shape
@@ -78,25 +85,28 @@ class ForecasterJob:
         )
         how = "one step, which is fed back" if shape.steps < objective.data.frame.horizon else "the horizon at once"
         how += f". It is {shape.members} such networks, averaged" * (shape.members > 1)
-        model = _model(objective.data, Members(network=objective.network), Members(network=objective.tested))
+        model = _model(
+            objective.data, [Members(network=network) for network in (*objective.earlier, objective.network)]
+        )
         return model, {"description": f"The network is {body}, and predicts {how}."}
 
     def combine(
         self, baseline: Forecaster, network: Forecaster | None, examples: Path, choice: Publishing
     ) -> Forecaster:
         data, model = Prepared.load(examples), baseline
-        assert model.tested
-        if network and network.tested:
-            model.members.network, model.tested.network = network.members.network, network.tested.network
-        valid = data.backtest("valid")
-        found = model.tested.forecasts(data.history, valid.origins, data.frame.horizon)
+        for name in ("members", "tested", "validated") if network else ():
+            if members := getattr(model, name):
+                members.network = getattr(network, name).network
+        valid, validated = data.backtest("valid"), model.validated or model.tested
+        assert validated
+        found = validated.forecasts(data.history, valid.origins, data.frame.horizon)
         blend = choose_blend(found, valid, choice.part(ForecastChoice))
         costs = {metric: valid.cost(valid.defined(metric), blend.point(found)) for metric in METRICS[:-1]}
-        newest = int((data.panel.starts + data.cuts.learnt).max())
-        lineage = Lineage(
-            choice.recipe, data.panel.digest("values"), data.panel.digest("known"), data.split_digest, newest, costs
-        )
-        return replace(model, blend=blend, lineage=lineage, tested=None if data.tests_on_a_file else model.tested)
+        panel, newest = data.panel, int((data.panel.starts + data.panel.lengths).max())
+        # Which columns these are is checked apart, and their names may change.
+        recipe = {name: value for name, value in choice.recipe.items() if name not in ("time", "series", "target")}
+        digests = panel.digest("values"), panel.digest("known"), data.split_digest
+        return replace(model, blend=blend, lineage=Lineage(recipe, *digests, newest, costs, int(panel.lengths.sum())))
 
     def held_out(self, examples: Path, split: str) -> Backtest:
         return Prepared.load(examples).backtest(split)
@@ -105,21 +115,26 @@ class ForecasterJob:
         return findings(model, on_test.answers["backtest"].source, on_test)
 
     def published(self, model: Forecaster) -> Forecaster:
-        return replace(model, tested=None)
+        return replace(model, tested=None, validated=None)
+
+    def data_concerns(
+        self, model: Forecaster, champion: Forecaster, examples: Path, scores: dict[str, float]
+    ) -> Iterator[str]:
+        return data_concerns(Prepared.load(examples).panel, champion)
 
     def load(self, folder: Path, device: torch.device) -> Forecaster:
         return Forecaster.load(folder, device)
 
 
-def _model(data: Prepared, members: Members, tested: Members) -> Forecaster:
-    learnt = data.panel.up_to(data.cuts.learnt)
-    recent = []
+def _model(data: Prepared, fits: list[Members]) -> Forecaster:
+    """fits: the members from the training data, and from each refit."""
+    learnt, recent = data.panel, []
     for one in learnt.series:
         # From an observed value, and a season further back, so that gaps are filled as they would be in the whole.
         seen, wanted = np.flatnonzero(np.isfinite(one.values)), data.frame.reach + data.frame.short_season
         first = int(seen[seen <= len(one.values) - wanted].max(initial=0))
         recent.append(one.between(first, len(one.values)))
     scales = {one.name: scale for one, scale in zip(learnt.series, data.scales, strict=True)}
-    never_negative = [one.name for one in learnt.series if not (one.values < 0).any()]
+    never_negative = [one.name for one in learnt.series if not is_signed(one.values)[-1]]
     panel = Panel(learnt.calendar, recent)
-    return Forecaster(data.layout, data.frame, panel, scales, never_negative, members, tested=tested)
+    return Forecaster(data.layout, data.frame, panel, scales, never_negative, fits[-1], None, None, *fits[-2::-1])

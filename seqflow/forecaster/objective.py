@@ -26,8 +26,8 @@ class Predicting:
     plan: Plan
     batch_size: int
     carried: Tensors = field(default_factory=dict)
-    tested: Committee | None = None
-    """In a refit, the network that it goes on from."""
+    earlier: list[Committee] = field(default_factory=list)
+    """In a refit, the networks that it goes on from, oldest first."""
 
     def epoch(self, random: np.random.Generator) -> list[tuple[int, Whole]]:
         """The members take turns, so one schedule trains them all."""

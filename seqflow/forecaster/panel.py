@@ -40,6 +40,16 @@ class Series(NamedTuple):
         """By position. What is known in advance is not cut off."""
         return Series(self.name, self.start + first, self.values[first:last], self.known[first:])
 
+    def at(self, start: int, end: int) -> Values:
+        """Its values from one time's number up to another's, with NaN where it has none."""
+        places = np.arange(start, end) - self.start
+        return np.append(self.values, np.nan)[np.where((places >= 0) & (places < len(self.values)), places, -1)]
+
+    def corrected(self, rows: "Series") -> "Series":
+        """With the values of `rows` in place of its own, at the times that both have."""
+        newer = rows.at(self.start, self.end)
+        return self._replace(values=np.where(np.isnan(newer), self.values, newer))
+
     def then(self, later: "Series", between: float = np.nan) -> "Series":
         """This series up to where `later` starts, and then that. What it knew of times after `later`'s is kept."""
         before = later.start - self.start

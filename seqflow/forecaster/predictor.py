@@ -28,6 +28,8 @@ from seqflow.sources.frames import are_files, arrow_table
 from seqflow.sources.headers import name_key
 
 MAX_FORECASTS = 50_000_000
+_LONGEST_GAP = 10_000
+_EARLIER = ("tested", "validated")
 
 
 @dataclass
@@ -44,7 +46,9 @@ class Forecaster:
     blend: Blend | None = None
     lineage: Lineage | None = None
     tested: Members | None = None
-    """The members from before they learnt the newest data. Only the stages keep these, to score them."""
+    """The members from before they learnt the test data. Only the stages keep these, to score them."""
+    validated: Members | None = None
+    """Those from before they learnt the validation data too, if they are others."""
 
     @property
     def uses(self) -> str:
@@ -60,7 +64,7 @@ class Forecaster:
         scales = [self.scales.get(one.name) or scale_of(one, self.frame.season) for one in panel.series]
         history = History(panel, self.frame, scales)
         was_negative = self.scales.keys() - self.never_negative
-        history.first_negative[[one.name in was_negative for one in panel.series]] = 0
+        history.is_signed |= np.repeat([one.name in was_negative for one in panel.series], panel.lengths)
         return history
 
     def answers(self, inputs: Iterable[Panel], options: Forecasting) -> Iterator[dict[str, Any]]:
@@ -142,9 +146,14 @@ class Forecaster:
                 data.panel.series[index] = one._replace(name=usual)
         is_ledger = is_timed and data.layout.reading.absent == "zero"
         for one in (data.panel.with_unsold(self.recent) if is_ledger else data.panel).series:
-            kept, farthest = own.get(one.name), self.frame.horizon + is_ledger * self.frame.reach
-            if kept and is_timed and kept.start < one.start <= kept.end + farthest and _agree(kept, one):
-                series.append(kept.then(one, 0 if is_ledger else np.nan))
+            kept = own.get(one.name) if is_timed else None
+            # Rows that fill a window and are unlike the kept ones are another series under the same name.
+            is_whole = len(one.values) >= self.frame.reach
+            if kept and one.end < kept.end and 0 < len(one.values) < self.frame.least_history:
+                series.append(kept.corrected(one))
+            elif kept and kept.start < one.start <= kept.end + _LONGEST_GAP and (not is_whole or _agree(kept, one)):
+                joined = kept.then(one, 0 if is_ledger else np.nan)
+                series.append(joined if is_ledger else joined.corrected(kept).corrected(one))
             elif len(one.values):
                 series.append(one)
         if not series:
@@ -205,15 +214,16 @@ class Forecaster:
     def save(self, folder: Path) -> None:
         self.recent.save(folder / "recent.parquet")
         self.members.save(folder / "members.safetensors")
-        if self.tested:
-            self.tested.save(folder / "tested.safetensors")
+        for name in _EARLIER:
+            if earlier := getattr(self, name):
+                earlier.save(folder / f"{name}.safetensors")
         parts = {"frame": self.frame, "blend": self.blend, "lineage": self.lineage}
         about = {"layout": self.layout.to_json(), "scales": self.scales, "never_negative": self.never_negative}
         write_json(folder / "forecaster.json", about | {name: asdict(part) for name, part in parts.items() if part})
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> Self:
-        about, tested = read_json(folder / "forecaster.json"), folder / "tested.safetensors"
+        about, earlier = read_json(folder / "forecaster.json"), (folder / f"{name}.safetensors" for name in _EARLIER)
         return cls(
             Layout.from_json(about["layout"]),
             Frame(**about["frame"]),
@@ -223,7 +233,7 @@ class Forecaster:
             Members.load(folder / "members.safetensors", device),
             Blend(**about["blend"]) if "blend" in about else None,
             Lineage(**about["lineage"]) if "lineage" in about else None,
-            Members.load(tested, device) if tested.exists() else None,
+            *(Members.load(path, device) if path.exists() else None for path in earlier),
         )
 
     def before_refit(self) -> Self:

@@ -112,9 +112,10 @@ class Prepared:
         return Backtest(self.history, origins, self)
 
     @property
-    def tests_on_a_file(self) -> bool:
-        """Then the published model has not seen the test data, and can be scored itself."""
-        return bool((self.cuts.learnt <= self.cuts.valid).all())
+    def refit_ends(self) -> list[Whole]:
+        """How far each refit learns: the last, everything. A test file is scored by one that learnt all before it."""
+        tests_on_a_file = (self.cuts.learnt <= self.cuts.valid).all()
+        return [self.cuts.learnt] * bool(tests_on_a_file) + [self.panel.lengths]
 
     @property
     def split_digest(self) -> str:

@@ -28,11 +28,8 @@ def contents(facts: dict[str, Facts]) -> Contents:
             "Backtests", _series_pictures("backtest", details["backtests"], "Each was made from what came before it.")
         ),
     ]
-    if details["is_refitted"]:
-        words = (
-            "These scores are from before the model learnt the validation and test data, which the published one has."
-        )
-        sections[1].blocks.append(Paragraph(words))
+    words = "These scores are from before the model learnt the test data, which the published one has."
+    sections[1].blocks.append(Paragraph(words))
     if "feeding_back" in details:
         sections.append(_feeding_back_section(details["feeding_back"]))
     if "train" in facts:

@@ -59,7 +59,6 @@ def choose_sizes(
         learning_rate=training.learning_rate or (2e-3 if is_plenty or windows < 20_000 else 5e-4),
         weight_decay=0.05 * shape.shortcut,
         checks=training.epochs if training.schedule == "plateau" and training.epochs else 8,
-        time_share=1 - REFIT_SHARE,
     )
     return Sizes(shape, plan, batch_size)
 

@@ -22,7 +22,7 @@ class Cuts(NamedTuple):
     valid: Whole
     test: Whole
     learnt: Whole
-    """What the published model learns from: everything, but for a test file."""
+    """Where a test file starts, or else the end."""
 
 
 class Origins(NamedTuple):

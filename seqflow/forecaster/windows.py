@@ -93,7 +93,7 @@ class History:
         self.filled = self.observed
         if np.isnan(self.observed).any():
             self.filled = np.concatenate([_filled(one.values, frame.short_season) for one in panel.series])
-        self.first_negative = np.array([np.append(one.values < 0, True).argmax() for one in panel.series])
+        self.is_signed = np.concatenate([is_signed(one.values) for one in panel.series])
         self.mean, self.deviation, self.naive_error = np.array([scale[:3] for scale in scales]).T
         known = [_known(one, scale, frame.flags) for one, scale in zip(panel.series, scales, strict=True)]
         self.known, self.known_lengths = np.concatenate(known), np.array([len(rows) for rows in known])
@@ -144,6 +144,15 @@ class History:
         at = self.offsets[origins.series] + origins.positions
         targets_seen = seen[at + steps] - seen[at]
         return origins.take(np.flatnonzero(2 * targets_seen >= targets_seen.max(initial=1)))
+
+
+def is_signed(values: Values) -> NDArray[np.bool_]:
+    """At each point, whether the series has so far been negative often or for long. The odd return is neither."""
+    if not (is_negative := values < 0).any():
+        return is_negative
+    so_far = is_negative.cumsum()
+    has_run = np.logical_or.accumulate(np.convolve(is_negative, np.ones(3))[: len(values)] == 3)
+    return np.asarray(has_run | (so_far > np.maximum(0.1 * (np.abs(values) > 0).cumsum(), 2)))
 
 
 def _filled(values: Values, season: int) -> Values:

@@ -1,12 +1,14 @@
 """The language model's side of the contract between jobs and stages."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 
+from seqflow.contract import shrinkage
 from seqflow.lm.choice import choose_member
 from seqflow.lm.config import Generation, NetworkSettings
 from seqflow.lm.ensemble import Ensemble
@@ -59,8 +61,13 @@ class LanguageModelJob:
     ) -> LanguageModel:
         tokenizer = baseline.tokenizer
         ensemble = Ensemble(baseline.ensemble.baseline, network.ensemble.network if network else None)
-        model = LanguageModel(tokenizer, ensemble, choice.use, fingerprints(text_pieces(examples / "train.parquet")))
-        if choice.use == "best":
+        model = LanguageModel(
+            tokenizer,
+            ensemble,
+            choice.use if network else "baseline",
+            fingerprints(text_pieces(examples / "train.parquet")),
+        )
+        if model.uses == "best":
             model.uses, fitted_to = choose_member(ensemble, tokenizer, self.held_out(examples, "valid"))
             model.seen = np.union1d(model.seen, fitted_to)
         return model
@@ -82,6 +89,16 @@ class LanguageModelJob:
             [answer] = model.answers([prompt], options)
             samples.append({"prompt": prompt, "text": answer["text"], "temperature": temperature})
         return {"samples": samples}
+
+    def data_concerns(
+        self, model: LanguageModel, champion: LanguageModel, examples: Path, scores: dict[str, float]
+    ) -> Iterator[str]:
+        yield from shrinkage(len(model.seen), len(champion.seen), "distinct lines")
+        new = champion.unseen(self.held_out(examples, "valid"))[:100_000]
+        if len(new) > 500 and (usual := scores.get("bits_per_character")):
+            bits = champion.evaluate(new).cost("bits_per_character")
+            if bits > max(1.5 * usual, usual + 1):
+                yield f"the new text costs the champion {bits:.2f} bits a character, and its own cost it {usual:.2f}"
 
     def load(self, folder: Path, device: torch.device) -> LanguageModel:
         return LanguageModel.load(folder, device)

@@ -31,7 +31,12 @@ def per_token(text: Measured, log_probabilities: NDArray[np.float64]) -> Totals:
 
 
 def evaluation(text: Measured, log_probabilities: dict[str, NDArray[np.float64]]) -> Evaluation:
-    tokens = len(text.ids)
-    starts = np.linspace(0, tokens, min(BLOCKS, tokens // 20 + 1), endpoint=False).astype(int)
-    totals = {name: np.add.reduceat(per_token(text, values), starts) for name, values in log_probabilities.items()}
-    return Evaluation(totals, metrics, {"tokens": tokens, "characters": int(text.characters.sum())})
+    """Blocks are cut by characters, so that models with other tokens get the same ones."""
+    characters = int(text.characters.sum())
+    edges = np.linspace(0, characters, min(BLOCKS, characters // 60 + 1) + 1)[1:-1]
+    blocks = edges.searchsorted(text.characters.cumsum())
+    totals = {
+        name: np.stack([np.bincount(blocks, column, len(edges) + 1) for column in per_token(text, values).T], 1)
+        for name, values in log_probabilities.items()
+    }
+    return Evaluation(totals, metrics, {"tokens": len(text.ids), "characters": characters})

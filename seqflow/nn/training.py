@@ -5,7 +5,7 @@ import math
 import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 import torch
@@ -180,7 +180,7 @@ class Trainer:
         with self._autocast():
             loss = self.objective.loss(batch, done)
         loss.backward()
-        nn.utils.clip_grad_norm_(self.weights, self.settings.clip, foreach=True)
+        nn.utils.clip_grad_norm_(self.weights, self.settings.clip, foreach=self.device.type != "mps")
         self.optimizer.step()
         self.optimizer.zero_grad()
         self.losses.append(loss.detach())
@@ -192,14 +192,24 @@ class Trainer:
         if record.steps == len(losses):
             record.first_loss = losses[0]
         record.recent_losses.append(sum(losses) / len(losses))
-        self._stop_if_diverged(record.recent_losses[-1])
+        ceiling = 3 * record.first_loss + 1
+        if not math.isfinite(loss := record.recent_losses[-1]) or (
+            loss > ceiling and self._first_batch_loss() > ceiling
+        ):
+            self._diverged(loss)
         share = min(1.0, len(losses) / (AVERAGED_SHARE * record.steps))
         for average, weight in zip(self.averaged.parameters(), self.weights, strict=True):
             average.lerp_(weight.detach(), share)
 
-    def _stop_if_diverged(self, loss: float, bounded: bool = True) -> None:
-        if math.isfinite(loss) and not (bounded and loss > 3 * self.record.first_loss + 1):
-            return
+    def _first_batch_loss(self) -> float:
+        """A spike in the data raises the loss of its own batches. Divergence raises that of the first one too."""
+        carried, first = self.objective.carried, self.objective.epoch(np.random.default_rng([self.settings.seed, 0]))[0]
+        with self._autocast():
+            loss = float(self.objective.loss(first, 0).detach())
+        self.objective.carried = carried
+        return loss
+
+    def _diverged(self, loss: float) -> NoReturn:
         self.checkpoint.unlink(missing_ok=True)
         raise InputError(
             f"Training diverged: the loss went from {self.record.first_loss:.3g} to {loss:.3g} by step "
@@ -210,7 +220,8 @@ class Trainer:
         record, began = self.record, time.perf_counter()
         with torch.no_grad(), self._autocast():
             valid_loss = self.objective.validation_loss(self.averaged)
-        self._stop_if_diverged(valid_loss, bounded=False)
+        if not math.isfinite(valid_loss):
+            self._diverged(valid_loss)
         train_loss = float(np.mean(record.recent_losses))
         record.recent_losses.clear()
         record.next_check = int(done * self.objective.plan.checks + 1e-9)

@@ -1,5 +1,7 @@
 """Writing the report: one HTML file that needs nothing else to open."""
 
+import html
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 import jinja2
 
 from seqflow import __version__
+from seqflow.files import atomic
 from seqflow.report.blocks import Picture, Section, Table
 
 _TEMPLATES = jinja2.Environment(
@@ -43,3 +46,11 @@ def write_report(folder: Path, title: str, contents: Contents) -> None:
         for picture in section.blocks:
             if isinstance(picture, Picture):
                 (folder / f"{picture.name}.svg").write_text(picture.svg, encoding="utf-8")
+
+
+def add_standing(report: Path, sentence: str, is_warning: bool) -> None:
+    """Whether the model is the champion is settled after its report is written, and may differ from run to run."""
+    paragraph = f'<p class="standing{" note" * is_warning}">{html.escape(sentence)}</p>'
+    page = re.sub('<p class="standing.*?</p>', lambda _: paragraph, report.read_text(encoding="utf-8"), count=1)
+    with atomic(report) as draft:
+        draft.write_text(page, encoding="utf-8")

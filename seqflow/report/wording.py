@@ -35,6 +35,13 @@ def score_rows(evaluation: dict[str, Any]) -> list[list[str]]:
     return rows
 
 
+def standing(result: dict[str, Any]) -> str:
+    state = (
+        "is the champion" if result["champion"] else "is held back" if result["held_back"] else "is not the champion"
+    )
+    return f"{result['name']} version {result['version']} {state}: {result['promotion']}."
+
+
 def test_size(evaluation: dict[str, Any]) -> str:
     return " and ".join(f"{count:,} {unit}" for unit, count in evaluation["test_size"].items())
 

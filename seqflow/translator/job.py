@@ -1,5 +1,6 @@
 """The translator's side of the contract between jobs and stages."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from seqflow.contract import shrinkage
 from seqflow.scores import Evaluation
 from seqflow.settings import Choice, Settings, Training
 from seqflow.translator.baseline import WordByWord
@@ -77,6 +79,19 @@ class TranslatorJob:
 
     def showcase(self, model: Translator, examples: Path, on_test: Evaluation) -> dict[str, Any]:
         return findings(model, self.held_out(examples, "test"), on_test)
+
+    def data_concerns(
+        self, model: Translator, champion: Translator, examples: Path, scores: dict[str, float]
+    ) -> Iterator[str]:
+        yield from shrinkage(len(model.seen), len(champion.seen), "distinct sources")
+        valid = Pairs(self.held_out(examples, "valid").rows[:_PAIRS_TO_CHOOSE_BY])
+        if len(valid) >= 10 and (usual := scores.get("chrf")):
+            chrf = -champion.evaluate(valid).cost("chrf")
+            if chrf < 0.6 * usual:
+                yield (
+                    f"the champion scores {chrf:.1f} chrF on these pairs and {usual:.1f} on its own, as when the two "
+                    "sides are out of step"
+                )
 
     def load(self, folder: Path, device: torch.device) -> Translator:
         return Translator.load(folder, device)
