@@ -5,6 +5,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from seqflow.errors import InputError
 from seqflow.predictor import Predictor, flattened
 from seqflow.progress import check_wanted
@@ -55,8 +57,6 @@ def _parsed(body: bytes) -> tuple[Any, dict[str, Any]]:
         raise InputError(f'Send an object with one of {", ".join(_FORMS)}, as in {{"inputs": ["a"], "params": {{}}}}')
     form, data = forms[0], request[forms[0]]
     if form == "dataframe_split":
-        import pandas as pd
-
         try:
             # Inferred types would round a long id in a column that has a null.
             return pd.DataFrame(data["data"], data.get("index"), data.get("columns"), dtype=object), params

@@ -1,6 +1,7 @@
 """Answering over HTTP."""
 
 import asyncio
+import ctypes
 import gc
 import hmac
 import json
@@ -13,7 +14,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import torch
 import uvicorn
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
@@ -25,7 +25,7 @@ from seqflow.errors import InputError
 from seqflow.jobs import load_model
 from seqflow.ports import is_loopback, listen
 from seqflow.predictor import Predictor
-from seqflow.progress import check_wanted, log, on_request
+from seqflow.progress import log, on_request
 from seqflow.protocol import FILES, JSON, Refusal, predictions
 
 MAX_REQUEST_BYTES = 20_000_000
@@ -33,6 +33,7 @@ MAX_REQUEST_SECONDS = 60.0
 MAX_LONG_REQUESTS = 4
 TURN_SECONDS = 0.25
 LOOK_SECONDS = 3
+_GRACE_SECONDS = 1
 _LONGEST_MESSAGE = 1000
 
 
@@ -55,6 +56,28 @@ class Following:
                 if complaint != str(error):
                     log.warning(f"The champion could not be loaded, so the one before it still answers: {error}")
                 complaint = str(error)
+
+
+class _Interruptible:
+    """The last resort for work that never calls `check_wanted`: what Ctrl-C would do, but to one thread."""
+
+    class Interrupted(BaseException):
+        pass
+
+    def __init__(self) -> None:
+        self.lock, self.ident = threading.Lock(), 0
+
+    def run(self, work: Callable[..., Response], *arguments: Any) -> Response:
+        try:
+            self.ident = threading.get_ident()
+            return work(*arguments)
+        finally:
+            with self.lock:  # from here on the thread may be another request's
+                self.ident = 0
+
+    def interrupt(self) -> None:
+        with self.lock:
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self.ident), ctypes.py_object(self.Interrupted))
 
 
 class Scorer(uvicorn.Server):
@@ -90,7 +113,7 @@ class Scorer(uvicorn.Server):
             raise InputError("The Host header is not this machine's. To serve under another name, set SEQFLOW_TOKEN.")
 
     async def _in_turn(self, request: Request, *question: Any) -> Response:
-        has_left, is_crowded_out = asyncio.ensure_future(request.receive()), False
+        has_left, is_crowded_out, thread = asyncio.ensure_future(request.receive()), False, _Interruptible()
 
         def check() -> None:
             if self.should_exit or has_left.done():
@@ -103,13 +126,21 @@ class Scorer(uvicorn.Server):
         try:
             async with self.turn:
                 deadline = time.monotonic() + MAX_REQUEST_SECONDS
-                work = asyncio.wrap_future(self.threads.submit(self._answer, check, *question))
+                work = asyncio.wrap_future(self.threads.submit(thread.run, self._answer, check, *question))
                 await asyncio.wait([work], timeout=TURN_SECONDS)
             if not work.done():
                 is_crowded_out = len(self.long) >= MAX_LONG_REQUESTS
                 self.long.add(work)
                 work.add_done_callback(self.long.discard)
-            return await work
+            try:
+                while not (await asyncio.wait([work], timeout=TURN_SECONDS))[0]:
+                    check()
+            except Refusal:
+                if not (await asyncio.wait([work], timeout=_GRACE_SECONDS))[0]:
+                    thread.interrupt()
+                await asyncio.gather(work, return_exceptions=True)
+                raise
+            return work.result()
         finally:
             has_left.cancel()
 
@@ -162,6 +193,4 @@ def serve(find: Callable[[], Path], host: str, port: int | None, device: str) ->
     threading.Thread(target=model.follow, daemon=True).start()
     address = f"[{host}]" if ":" in host else host
     print(f"Answering at http://{address}:{listener.getsockname()[1]}/invocations", flush=True)
-    # So that any job's network can be stopped between two layers.
-    with torch.nn.modules.module.register_module_forward_pre_hook(lambda *_: check_wanted()):
-        Scorer(model, token).run([listener])
+    Scorer(model, token).run([listener])

@@ -136,6 +136,15 @@ def test_long_requests_block_nobody_and_end_with_their_client_or_their_time(monk
         assert client.post("/invocations", json=ENDLESS).status_code == 413
 
 
+def test_work_that_never_asks_whether_it_is_wanted_is_stopped_too(monkeypatch):
+    monkeypatch.setattr(scoring, "MAX_REQUEST_SECONDS", 0.3)
+    with served("forecaster-1") as (server, client):
+        body = {"inputs": ["rye"] * 20_000, "params": {"horizon": 2000}}
+        assert client.post("/invocations", json=body, timeout=10).status_code == 413 and not server.long
+        monkeypatch.undo()
+        assert client.post("/invocations", json={"inputs": ["rye"]}).is_success
+
+
 def test_ctrl_c_stops_a_server_that_is_busy():
     command = ["seqflow", "serve", STORED / "lm-1", "--port", 0]
     with running(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as server, ThreadPoolExecutor() as clients:
