@@ -10,16 +10,11 @@ from datetime import timedelta
 
 import httpx
 import pytest
-from prefect import flow, get_client
-from prefect.client.schemas.filters import FlowRunFilter
-from prefect.states import Running
 
 import seqflow
 from seqflow.ports import listen
 from seqflow.registry import Registry
 from seqflow.tasks.orchestration import Server, prefect_session
-from seqflow.tasks.recovery import close_dead_runs
-from seqflow.tasks.tracking import Run
 from seqflow.workspace import Workspace
 
 
@@ -29,6 +24,8 @@ def registry(flow_workspace):
 
 
 def test_any_fact_becomes_a_metric_of_its_own(registry):
+    from seqflow.tasks.tracking import Run  # here, since importing Prefect makes its home
+
     keys = ["a, b", "a; b", "a b", "a_b", "A_b", "", ".", "..", "../x", "a//b", "/", "x\n", "€ (%)", "\ud83d", 7]
     keys += ["k" * 300 + "1", "k" * 300 + "2"]
     facts = {key: place for place, key in enumerate(keys)} | {"a": {"b": -1}}
@@ -95,6 +92,11 @@ def test_a_database_keeps_no_model_in_the_current_folder(registry, tmp_path, mon
 
 
 def test_recovery_closes_all_its_own_dead_runs_and_no_other_machines(registry, monkeypatch):
+    from prefect import flow, get_client
+    from prefect.states import Running
+
+    from seqflow.tasks.recovery import close_dead_runs
+
     monkeypatch.setattr("seqflow.tasks.recovery._TIME_TO_TAKE_THE_LOCK", timedelta(0))
     monkeypatch.setattr("seqflow.registry.PAGE_SIZE", 1)
     workspace = Workspace.at()
@@ -153,6 +155,9 @@ def test_a_prefect_server_that_is_silent_is_named_without_a_traceback(flow_works
 
 
 def test_the_server_of_prefect_config_set_is_used(flow_workspace, saved, tmp_path):
+    from prefect import get_client
+    from prefect.client.schemas.filters import FlowRunFilter
+
     with prefect_session(Workspace.at(), lambda: None), get_client(sync_client=True) as client:
         saved(f'active = "mine"\n[profiles.mine]\nPREFECT_API_URL = "{client.api_url}"\n', "home/profiles.toml")
         command = [sys.executable, "-m", "seqflow", "stats", saved("a text", "profiled.txt"), "--workspace", tmp_path]

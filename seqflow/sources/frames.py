@@ -81,7 +81,7 @@ def arrow_table(data: Any) -> Any:
         frame = pd.DataFrame(data)
         is_labelled = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
         frame = frame.reset_index(drop=not is_labelled).rename(columns={0: "value"})
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"The data is not a table: {error}. Pass a DataFrame.") from None
 
     def column(cells: "pd.Series[Any]") -> Any:
