@@ -1,6 +1,7 @@
 """What may replace a champion, and what is held back."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -112,7 +113,7 @@ def test_a_faulty_export_of_labelled_rows_is_named(reviews, tmp_path):
         'classes "odd" are missing': [row for row in old + more if row[1] != "odd"],
         "and the champion learnt from": old[:150],
         "rows that it learnt from": [(text, swapped[label]) for text, label in old],
-        "new rows": old + [(text, label) for (text, _), (_, label) in zip(more, more[1:], strict=False)],
+        "new rows": old + [(text, label) for (text, _), (_, label) in pairwise(more)],
     }
     for number, (words, rows) in enumerate(exports.items()):
         model, valid = fit_classifier(tmp_path / str(number), rows, use="baseline")

@@ -1,4 +1,4 @@
-"""Whether new series are the champion's series, carried on. A promotion or a new product is; a change of unit is not."""
+"""Whether new series carry the champion's on. A promotion or a new product does; a change of unit does not."""
 
 from collections.abc import Iterator
 
@@ -65,7 +65,8 @@ def _off_scale(pairs: Pairs, champion: Forecaster) -> Iterator[str]:
         total += new.sum()
         if np.count_nonzero(old) >= FEWEST_POINTS and new.max(initial=0) > OFF_SCALE * old.max():
             jumps.append((new.max(), old.max(), one.name))
-    if jumps and sum(size for size, *_ in jumps) > total / 2 / max(np.mean([b.end - a.end for a, b in pairs]), 1):
+    steps = max(float(np.mean([one.end - kept.end for kept, one in pairs])), 1)
+    if jumps and sum(size for size, *_ in jumps) > total / steps / 2:
         new, old, name = max(jumps)
         yield (
             f"{len(jumps):,} series have new values of over {OFF_SCALE} times their largest so far, such as {name} "
@@ -109,7 +110,7 @@ def _other_inputs(pairs: Pairs, champion: Forecaster) -> Iterator[str]:
     """Such as prices that are in cents from some row on."""
     alike = [(kept, one) for kept, one in pairs if one.known.shape[1] == kept.known.shape[1]]
     for place in (place for place, is_flag in enumerate(champion.frame.flags) if not is_flag):
-        parts = [np.split(one.known[:, place], [max(kept.end - one.start, 0)]) for kept, one in alike]
+        parts = [np.split(one.known[:, place].astype(float), [max(kept.end - one.start, 0)]) for kept, one in alike]
         yield from _other_level([(old, new) for old, new in parts if (old > 0).all()], "--known values")
 
 

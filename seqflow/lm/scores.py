@@ -36,7 +36,9 @@ def evaluation(text: Measured, log_probabilities: dict[str, NDArray[np.float64]]
     edges = np.linspace(0, characters, min(BLOCKS, characters // 60 + 1) + 1)[1:-1]
     blocks = edges.searchsorted(text.characters.cumsum())
     totals = {
-        name: np.stack([np.bincount(blocks, column, len(edges) + 1) for column in per_token(text, values).T], 1)
+        name: np.stack(
+            [np.bincount(blocks, column, len(edges) + 1) for column in per_token(text, values).T], 1, dtype=float
+        )
         for name, values in log_probabilities.items()
     }
     return Evaluation(totals, metrics, {"tokens": len(text.ids), "characters": characters})
