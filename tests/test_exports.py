@@ -121,6 +121,12 @@ SPELLINGS = [
     (QUARTERS, "FY,Qtr", "FY{t:%y},{q}"),
     (QUARTERS, "Yr,Period", "{t:%y},{q}"),
     (QUARTERS, "Quartal,Geschäftsjahr", "{roman},{t.year}"),
+    (QUARTERS, "Year,Quarter", "{t.year},{t:%b}-{end:%b}"),
+    (MONTHS, "Year,Month", "{t:%Y,%m - %b}"),
+    (WEEKS, "Week start,Week end", "{t:%F},{last:%F}"),
+    (DAYS, "created_at", "{unix}"),
+    (DAYS, "when", "{t:%F} UTC"),
+    (QUARTERS[::2], "when", "{t.year}-S{half}"),
     (QUARTERS, "a,b", "{t.year},Q{q}"),
     (QUARTERS, "fiscal_year,fiscal_quarter", "{t.year}.0,{q}.0"),
     (MONTHS, "Year,Quarter,MonthNo", "{t.year},Q{q},{t.month}"),
@@ -157,6 +163,7 @@ def test_spellings_of_a_period(saved, times, header, spelling):
         short = f"{t:%b %d}-{last:{'%d' if t.month == last.month else '%b %d'}, %Y}"
         numbers = {"serial": (t - pd.Timestamp("1899-12-30")).days, "unix": int(t.timestamp())}
         numbers |= {"berlin": int(t.tz_localize("Europe/Berlin").timestamp()), "next": t.year % 100 + 1}
+        numbers["half"] = t.month // 7 + 1
         roman = ["I", "II", "III", "IV"][t.quarter - 1]
         return spelling.format(t=t, q=t.quarter, last=last, end=end, short=short, roman=roman, **numbers)
 
@@ -257,6 +264,11 @@ def test_subtotals_are_no_points(saved, label, above):
     assert one.values.tolist() == amounts(48).tolist()
 
 
+def test_a_total_of_distinct_users_is_less_than_the_sum(saved):
+    text = lines(["", *DAYS.date], [9000, *amounts(90)], "Date,Users")
+    assert points(read(saved(text, "a.csv"))) == {"Users": dated(DAYS, amounts(90))}
+
+
 def test_a_spike_is_not_a_total(saved):
     for values in ([*amounts(40), 9000], [0, 1, 0, 1, 0, 0, 1, 3], 2 ** np.arange(20), [1, 1, 2] * 9):
         assert read(saved(lines(range(len(values)), values), "a.csv")).panel.series[0].values.tolist() == list(values)
@@ -278,7 +290,7 @@ def test_totals_of_several_series(saved, kind):
     assert points(read(saved(text, "a.csv"))) == SOLD
 
 
-@pytest.mark.parametrize("heading", ["%b-%y", "%Y-%m", "%d/%m/%Y", "%Y%m", "%B %Y", "serial", "typed"])
+@pytest.mark.parametrize("heading", ["%b-%y", "%Y-%m", "%d/%m/%Y", "%Y%m", "%B %Y", "Sales %Y-%m", "serial", "typed"])
 @pytest.mark.parametrize("is_untidy", [False, True])
 def test_a_column_for_each_month(saved, tmp_path, heading, is_untidy):
     wide = SHOP.T.rename_axis("Product")
@@ -321,6 +333,10 @@ def test_a_row_or_a_column_for_each_year(saved, times, parts, is_turned):
 
 
 def test_other_wide_tables(saved):
+    backwards = rows((*GERMAN[::-1], "Jahr"), *((*amounts(48).reshape(4, 12)[n, ::-1], 2019 + n) for n in range(4)))
+    assert points(read(saved(backwards, "h.csv"))) == {"value": dated(MONTHS, amounts(48))}
+    with_units = rows(("Item", *MONTHS.date), ("", *["kg"] * 48), *((name, *values) for name, values in SHOP.items()))
+    assert points(read(saved(with_units, "i.csv"))) == SOLD
     years = rows(("Country", "Code", *range(1990, 2020)), ("Peru", "PE", *amounts(30)), ("Chad", "TD", *amounts(30, 1)))
     assert points(read(saved(years, "a.csv")))["Chad"] == dict(zip(range(1990, 2020), amounts(30, 1), strict=True))
     weeks = rows(("SKU", *WEEKS.strftime("%G-W%V")), *((1000 + seed, *amounts(120, seed)) for seed in range(3)))
@@ -329,6 +345,11 @@ def test_other_wide_tables(saved):
     assert points(read(saved(rows(*top, *((name, *values) for name, values in SHOP.items())), "c.csv"))) == SOLD
     hours = rows(("Date", *(f"{hour:02}:00" for hour in range(24))), *((t.date(), *amounts(24)) for t in DAYS))
     assert outline(read(saved(hours, "d.csv")))[:2] == (90 * 24, "hourly")
+    counted = rows(("Item", *(f"Week {n}" for n in range(1, 61))), ("a", *amounts(60)), ("b", *amounts(60, 1)))
+    assert points(read(saved(counted, "f.csv")))["b"] == dict(enumerate(amounts(60, 1), start=1))
+    values = np.r_[amounts(41), [0] * 7].reshape(4, 12)
+    to_come = rows(("Year", *GERMAN), *((2019 + place, *year) for place, year in enumerate(values)))
+    assert points(read(saved(to_come, "g.csv"))) == {"value": dated(MONTHS[:41], amounts(41))}
     meters = rows(("Date", 2001, 2002, 2003), *((t.date(), 5, 6, 7) for t in DAYS))
     assert list(points(read(saved(meters, "e.csv"), header="yes"))) == ["2001", "2002", "2003"]
 

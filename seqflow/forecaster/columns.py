@@ -118,7 +118,8 @@ class _Guesser:
         dates = dates or [place for place in free if self.is_serial(place)][:1]
         if len(dates) > 1:
             dates = [place for place in dates if not self.is_year(place)] or dates
-            dates = [place for place in dates if self.keys[place] in ("date", "time", "timestamp", "ds")] or dates
+            for name in (r"^(date|time|timestamp|ds)$", r"\b(start(ing)?|from|begin(ning)?|von)\b"):
+                dates = [place for place in dates if re.search(name, self.keys[place])] or dates
         if len(dates) > 1:
             raise self.undecided(dates, "time")
         if dates:

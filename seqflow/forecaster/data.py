@@ -16,7 +16,7 @@ from seqflow.forecaster.columns import Roles, codes_of, find_roles
 from seqflow.forecaster.config import SeriesReading
 from seqflow.forecaster.grid import Grid
 from seqflow.forecaster.inputs import Kinds, kinds_of, read_inputs
-from seqflow.forecaster.last_period import without_incomplete
+from seqflow.forecaster.last_period import blank_placeholders, without_incomplete
 from seqflow.forecaster.panel import Panel, Values, series_key
 from seqflow.forecaster.time_columns import joined_times
 from seqflow.forecaster.wide import unpivoted
@@ -26,7 +26,8 @@ from seqflow.sources.numbers import Decimal, likely_missing_mark, read_numbers
 from seqflow.sources.periods import Counting
 from seqflow.sources.times import Dates, Times, read_times
 
-_FOOTER_ROWS = 10
+_MARGIN_ROWS = 10
+"""So many rows at the top or the foot may lack a time."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,8 @@ class SeriesReader:
         if roles.time:
             self._check_edges(roles.time[0], calendar, steps, clock, values)
             self._join_split_weeks(calendar, split, owners, steps, values)
+            if wide and self.settled.last_period == "auto":
+                self.notes += blank_placeholders(steps, values)
         if roles.series and len(clock) and not calendar.gathers:
             late = pd.Series((clock - calendar.times(steps)) // DAY).groupby(owners).agg(["min", "max"])
             delays = {names[owner]: low for owner, low, high in late.itertuples() if low == high != 0}
@@ -155,7 +158,7 @@ class SeriesReader:
         if not len(self.table):
             raise InputError(f"{self.source} has only totals. Give a file that holds a series.")
         values, owners = self._amounts(roles), codes_of(self.table, roles.series)
-        is_total = totals.total_series(self.table, roles.series, values, owners) if roles.series else np.isinf(values)
+        is_total = totals.total_series(self.table, roles.series, values)
         values[is_total] = np.nan
         self._drop(is_total | totals.unlabelled_totals(values, owners), "total")
 
@@ -252,13 +255,15 @@ class SeriesReader:
         if (is_unread & has_value).any() and not is_unread.all():
             is_total = totals.undated_totals(self._amounts(roles), is_unread, codes_of(self.table, roles.series))
             has_value &= ~is_total
-        is_footer = np.logical_and.accumulate(is_unread[::-1])[::-1] & (
-            is_unread[-_FOOTER_ROWS - 1 :].sum() <= _FOOTER_ROWS
+        is_margin = np.logical_and.accumulate(is_unread[::-1])[::-1] & (
+            is_unread[-_MARGIN_ROWS - 1 :].sum() <= _MARGIN_ROWS
         )
+        is_margin[:_MARGIN_ROWS] |= np.logical_and.accumulate(np.asarray(pc.equal(cells[:_MARGIN_ROWS], "")))
         is_dated = np.asarray(pc.match_substring_regex(cells, r"^\d"))
-        for row in np.flatnonzero(is_unread & (has_value & (is_dated | ~is_footer) | is_unread.all()))[:1]:
+        for row in np.flatnonzero(is_unread & (has_value & (is_dated | ~is_margin) | is_unread.all()))[:1]:
+            beside = "".join(f' beside "{self.table.columns[place][row].as_py()[:40]}"' for place in roles.time[1:2])
             raise InputError(
-                f"{self.table.quote(roles.time[0], row)}, which is not a time that seqflow can read.\n"
+                f"{self.table.quote(roles.time[0], row)}{beside}, which is not a time that seqflow can read.\n"
                 "Write times as 2024-03-31, as 2024-03-31 14:05 or as whole numbers. Choose another column with "
                 "--time, or take the rows in order with --time none."
             )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from seqflow.forecaster.config import SeriesReading
 from seqflow.forecaster.panel import Panel, Values
-from seqflow.sources.calendars import DAY, SECOND
+from seqflow.sources.calendars import DAY, SECOND, Whole
 
 _LEVELS = re.compile(r"(?i)(?<![a-z])(price|preis|prix|close|rate|temp(erature?)?|index|level|balance|avg|average)\b|%")
 """These do not add up over a period, so a part of one is no lower."""
@@ -50,6 +50,22 @@ def without_incomplete(panel: Panel, reading: SeriesReading) -> tuple[Panel, lis
         seen = np.flatnonzero(np.isfinite(one.values[: end - 1 - one.start]))
         series += [one.between(0, int(seen[-1]) + 1)] if len(seen) else [one] * (not len(one.values))
     return Panel(calendar, series), [note]
+
+
+def blank_placeholders(steps: Whole, values: Values) -> list[str]:
+    """A sheet for the whole year may have zeros in the months to come. They become NaN, in place."""
+    totals = pd.Series(np.nansum(np.abs(values), 1)).groupby(steps).sum()
+    used = totals.index[totals > 0]
+    if (
+        len(used) < _LEAST
+        or np.ptp(used) >= len(used)
+        or len(set(steps[(steps > used[-1]) & (values == 0).any(1)])) < 2
+    ):
+        return []
+    if totals[used[-2]] < totals[used].median() / 2:  # it faded out
+        return []
+    values[steps > used[-1]] = np.nan
+    return ["The last periods have only zeros, and were taken as yet to come; --last-period keep keeps them."]
 
 
 def _shortfall(totals: Values, cycles: list[int]) -> tuple[float, float]:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from seqflow.sources.columnar import Columnar
 from seqflow.sources.periods import IN_A_YEAR, read_periods, unit_of_numbers
-from seqflow.sources.time_words import heading_unit
+from seqflow.sources.time_words import MONTHS, heading_unit
 
 CLOCK = re.compile(r"\d\d?(:\d\d(:\d\d)?|\.\d\d\.\d\d)( ?[AaPp][Mm])?")
 MIDNIGHT = r"[ T]00:00(:00)?(\.0+)?$"
@@ -39,8 +39,6 @@ def part_of_year(cells: list[str], heading: str) -> str:
         numbers = [one.number for one in parts if not one.unit]
         unit = unit_of_numbers(2 * numbers, heading)
         return unit if is_headed and max(numbers) <= IN_A_YEAR[unit] + 1 else ""
-    if unit == "week" and count == 2 and headed == "half":
-        return "half"  # S is a semestre as well as a semaine
     # P1, P2 and P3 may as well be products.
     is_whole_year = count == IN_A_YEAR[unit] > 2 or count > 51
     return unit if is_headed or is_whole_year or any(one.is_named for one in parts) else ""
@@ -61,9 +59,17 @@ def joined_times(table: Columnar, places: list[int]) -> pa.ChunkedArray:
         first = pc.replace_substring_regex(first.fill_null(""), r"\.0$", "")
         first, marks = pc.replace_substring_regex(first, r"^(\d\d)$", r"Y\1"), ["-", "-", " ", ":"]
         if len(rest) == 1 and (unit := part_of_year(cells[rest[0]], titles[rest[0]])):
-            part = pc.replace_substring_regex(table.columns[rest[0]], r"^(\d+)(\.0)?$|^([IV]+)$", rf"{unit} \1\3")
-            part = pc.replace_substring_regex(part, r"^S(\d)$", rf"{unit} \1")
-            return pc.if_else(pc.equal(part, ""), "", pc.binary_join_element_wise(first, part, " "))
+            parts = [
+                MONTHS[one.number - 1].title()
+                if one and one.is_named
+                else f"{one.unit or unit} {one.number}"
+                if one
+                else "?"
+                for one in read_periods([cell.removesuffix(".0") for cell in cells[rest[0]]])
+            ]
+            part = pa.array(parts).take(pc.index_in(table.columns[rest[0]], pa.array(cells[rest[0]])))
+            joined = pc.binary_join_element_wise(first, part.fill_null("?"), " ")
+            return pc.if_else(pc.ends_with(joined, "?"), table.columns[rest[0]], joined)
     for place, mark in zip(rest, marks, strict=False):
         padded = pc.replace_substring_regex(table.columns[place], r"^(\d)$", r"0\1")
         first = pc.binary_join_element_wise(first, padded, mark)

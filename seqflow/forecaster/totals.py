@@ -71,20 +71,19 @@ def undated_totals(values: Values, is_undated: Rows, owners: Whole) -> Rows:
     return found
 
 
-def total_series(table: Columnar, places: list[int], values: Values, owners: Whole) -> Rows:
+def total_series(table: Columnar, places: list[int], values: Values) -> Rows:
     """Series called "Total", "North total" or nothing, if they add up the rest, once for each level of subtotals."""
     labels = [_labelled(table.columns[place]) for place in places]
     is_blank = np.any([np.asarray(pc.equal(table.columns[place], "")) for place in places], 0)
-    is_named = np.any(labels, 0) | is_blank
-    if not is_named.any():
-        return np.asarray(is_named)
+    if not places or not (is_named := np.any([*labels, is_blank], 0)).any():
+        return np.zeros(len(table), bool)
     is_bare = is_blank.copy()
     for place, is_label in zip(places, labels, strict=True):
         is_bare |= is_label & np.asarray(
             pc.match_substring_regex(table.columns[place], rf"(?i)^(grand )?({_WORDS})($|\PL)")
         )
     for suspects in (is_bare, is_named):
-        if len(pd.unique(owners[~suspects])) > 1 and (rest := np.nansum(values[~suspects])):
+        if rest := np.nansum(values[~suspects]):
             levels = np.nansum(values[suspects]) / rest
             if round(levels) in (1, 2, 3, 4) and abs(levels - round(levels)) < 5e-4:
                 return np.asarray(suspects)

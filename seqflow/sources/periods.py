@@ -54,6 +54,8 @@ def full_year(digits: str) -> int:
 def read_periods(texts: list[str]) -> list[Period | None]:
     months = month_names(texts[:500])
     periods = [_period(text, months) for text in texts]
+    if all(re.search(r"S[12]\b", text) for text, one in zip(texts, periods, strict=True) if one):
+        return [one and one._replace(unit="half") for one in periods]  # S is a semestre as well as a semaine
     # 2010-11 is a month, unless its neighbours are 2009-10 and 2011-12.
     bare = [one for one in periods if one and one.year and not one.unit]
     if len(set(bare)) > 1 and all(one.number == ((one.year or 0) + 1) % 100 for one in bare):
@@ -72,8 +74,11 @@ def _period(text: str, months: dict[str, str]) -> Period | None:
             has_mark = True
         elif word not in _FILLERS:
             words.append(_NUMERALS.get(word) or ("month" if unit == "period" else unit) or word)
+    spelt = re.sub(r"^0?(\d+) month \1$", r"month \1", " ".join(words))  # as in 03-Mar
+    for quarter in range(4):  # as in Jan-Mar
+        spelt = re.sub(rf"month {3 * quarter + 1} month {3 * quarter + 3}\b", f"quarter {quarter + 1}", spelt)
     shapes = [_YEAR] * has_mark + _SHAPES
-    for found in (match.groupdict() for shape in shapes if (match := re.fullmatch(shape, " ".join(words)))):
+    for found in (match.groupdict() for shape in shapes if (match := re.fullmatch(shape, spelt))):
         digits, following = found.get("year"), found.get("next")
         year, number = full_year(digits) if digits else None, int(found.get("number") or 1)
         unit = found.get("unit") or ("" if "number" in found else "year")
@@ -82,7 +87,11 @@ def _period(text: str, months: dict[str, str]) -> Period | None:
         if following and not (may_span and year and int(following) % 100 == (year + 1) % 100):
             continue
         if not unit or (unit != "week") <= number <= IN_A_YEAR.get(unit, -1):
-            return Period(year, unit, number, is_named, bool(following)) if 1600 < (year or 2000) < 2300 else None
+            return (
+                Period(year, unit, number, is_named and unit == "month", bool(following))
+                if 1600 < (year or 2000) < 2300
+                else None
+            )
     return None
 
 

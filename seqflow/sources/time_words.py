@@ -22,7 +22,7 @@ _MORE_UNITS = {
     "month": "m mo mon mth mm",
     "week": "w wk ww cw kw fw s weeknum isoweek",
     "period": "p period periode periodo okres",
-    "date": "date datum fecha data dato dátum tarih дата 日付 日期 datetime time timestamp zeit epoch unix ts when",
+    "date": "date datum fecha data dato dátum tarih дата 日付 日期 datetime time timestamp zeit epoch unix ts ds when",
 }
 _FISCAL = re.compile(r"fiscal|financial|fiskal|geschafts|wirtschafts|exercice|ejercicio|年度|\b(fy|gj)(?![a-z])")
 
@@ -80,7 +80,7 @@ def units() -> dict[str, str]:
 def heading_unit(heading: str) -> str:
     """What "Fiscal Qtr" or "Kalenderwoche" counts. So does "Sales per month", so the cells must bear it out."""
     words = WORD.findall(folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)))
-    words = [re.sub(r"^\w+(?=(jahr|quartal|monat|woche|datum|year|month|week|date)$)", "", word) for word in words]
+    words = [re.sub(r"^\w+(?=(jahr|quartal|monat|woche|tag|datum|year|month|week|date)$)", "", word) for word in words]
     found = [units().get(word) for word in words if len(word) > 1 or words in (["q"], ["y"], ["m"], ["w"])]
     return next((unit for unit in ("day", "week", "month", "quarter", "half", "period") if unit in found), "") or next(
         filter(None, found), ""

@@ -20,10 +20,16 @@ Dates = Literal["auto", "day-first", "month-first"]
 _DAY_AND_MONTH = r"^(?:[^\W\d]{2,9},? )?(\d{1,2})[./-] ?(\d{1,2})[./-] ?(\d{4}|\d{2})\b(.*)"
 _ZONE = (
     r"^(.*?\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm]\b)?) ?\(?"
-    r"(Z|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|(?![AP]M)[A-Z]{2,5}|[A-Z][a-z]+/[\w/]+)\)?"
+    r"(Z|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|(?![AP]M)[A-Z]{2,5}|[A-Z][a-z]+/[\w/]+|(?:[A-Z][a-z]+ )+Time)\)?"
     r"(?: ?[(\[].*[)\]]| [A-Z]{3,5})?( \d{4})?$"
 )
 _RANGE = re.compile(r" (?:-|to|bis|au|al|a|tot|through) | ?(?:[–—~]|\.\.) ?|(?<=\d{4}-\d\d-\d\d)[/_-](?=\d{4}-)")
+COUNTED = r"(?i)^(?:week|wk|w|kw|day|month|period)[ _]?(\d{1,3})$"
+"""A step that is counted, as in Week 7, and has no year."""
+_AROUND = (
+    r"^(?:w/?[ce]|week|wk|kw|woche|sema\w+)\b(?: (?:of|vom|du|del|[a-z]+ing)\b| \d\d? ?[(:])?[ :.]*"
+    r"|\)$| (?:utc|gmt)$"
+)
 _JOINING = {"to", "bis", "tot", "a", "al", "au", "t", "am", *"年月日년월일"}
 """Small words that a range, a clock or a Chinese date cannot do without."""
 _RESPELLINGS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
@@ -63,6 +69,8 @@ def read_times(
     """`order` is what the user said. `usual` settles dates that could be read either way."""
     encoded, counting = cells.dictionary_encode().combine_chunks(), counting or Counting()
     texts, rows = pd.Series(encoded.dictionary.to_pandas(), dtype=str), encoded.indices.to_numpy()
+    if texts.head(50).str.match(COUNTED).mean() > 0.5:
+        texts = texts.str.replace(COUNTED, r"\1", regex=True)
     if (times := _from_numbers(texts, rows, column)) is not None:
         return times
     texts, offsets = _without_zones(texts)
@@ -112,7 +120,7 @@ def _without_zones(texts: "pd.Series[str]") -> tuple["pd.Series[str]", Whole | N
     if texts.head(100).str.extract(_ZONE)[1].isna().all():
         return texts, None
     parts = texts.str.extract(_ZONE)
-    zones = parts[1].fillna("Z")
+    zones = parts[1].fillna("Z").str.replace(r"([A-Z])[a-z]+(?: |$)", r"\1", regex=True)
     minutes = zone_offsets(set(zones.unique()) - {"PT", "MT", "CT", "ET"}) | {"Z": 0}
     for match in filter(None, (re.search(r".*([+-])(\d\d?):?(\d\d)?$", zone) for zone in zones.unique())):
         minutes[match[0]] = int(f"{match[1]}1") * (60 * int(match[2]) + int(match[3] or 0))
@@ -128,11 +136,7 @@ def _in_english(texts: "pd.Series[str]") -> "pd.Series[str]":
         return texts
     known = month_names(sample)
     known = {word: english for word, english in known.items() if word not in _JOINING}
-    texts = texts.map(folded).str.replace(
-        r"^(?:w/?[ce]|week|wk|kw|woche|sema\w+)\b(?: (?:of|vom|du|del|[a-z]+ing)\b| \d\d? ?[(:])?[ :.]*|\)$",
-        "",
-        regex=True,
-    )
+    texts = texts.map(folded).str.replace(_AROUND, "", regex=True)
     texts = texts.str.replace(r"(?<=\d)(?:st|nd|rd|th|er)\b|(?<=\d)\.(?= [^\W\d])", "", regex=True)
     texts = texts.str.replace(r"([^\W\d_]+)\.?", lambda m: known.get(m[1], m[0]), regex=True)
     return texts.str.replace(r" +", " ", regex=True).str.replace(r"(?<=\d)t(?=\d)", "T", regex=True).str.strip(" ,")
@@ -205,7 +209,9 @@ def _from_numbers(texts: "pd.Series[str]", rows: NDArray[np.int32], column: str)
         if is_monthly or (unit and unit != "hour" and (low > 25_000 or unit == "date")):
             return Times(clock, None, is_read, rows)
     for per_second in (1, 1e3, 1e6, 1e9):
-        if unit and 3e8 < low / per_second <= high / per_second < 4.2e9:
+        if (
+            unit or re.search(r"(?i)^t$|[ _]at$", column) or (column and per_second > 1)
+        ) and 3e8 < low / per_second <= high / per_second < 4.2e9:
             clock = np.round(np.nan_to_num(numbers) / per_second * SECOND).astype(np.int64)
             # Days and months start at a local midnight, which daylight saving moves by an hour.
             hours = np.unique((clock[is_read] + 13 * HOUR) % DAY)
