@@ -92,17 +92,17 @@ def total_series(table: Columnar, places: list[int], values: Values) -> Rows:
 
 def unlabelled_totals(values: Values, owners: Whole) -> Rows:
     """Rows that add up all those above them, or below: in the whole table, or in each of its series."""
-    found, filled = np.zeros(len(values), bool), np.flatnonzero(np.isfinite(values))
+    found, rows = np.zeros(len(values), bool), np.flatnonzero(np.isfinite(values))
     for way in (1, -1):
-        rows = filled[~found[filled]][::way]
-        found[rows[_closing_rows(values[rows])]] = True
-        rows = rows[~found[rows]]
-        if not len(rows) or not np.ptp(owners):
-            continue
-        by_series = pd.Series(values[rows]).groupby(owners[rows])
+        if closing := _closing_rows(values[rows][::way]):
+            found[rows[::way][closing]], rows = True, np.delete(rows[::way], closing)[::way]
+    if not len(rows) or not np.ptp(owners):
+        return found
+    by_series = pd.Series(values[rows]).groupby(owners[rows], sort=False)
+    for way, ends in ((1, by_series.last()), (-1, by_series.first())):
         # Among thousands of series a few end on their own sum by chance, but most do not.
-        if np.mean(_close(np.asarray(2 * by_series.last()), np.asarray(by_series.sum()))) > 0.8:
-            for own in (rows[places] for places in by_series.indices.values()):
+        if np.mean(_close(np.asarray(2 * ends), np.asarray(by_series.sum()))) > 0.8:
+            for own in (rows[places][::way] for places in by_series.indices.values()):
                 found[own[_closing_rows(values[own])]] = True
     return found
 

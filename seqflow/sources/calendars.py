@@ -195,9 +195,10 @@ def _monthly(times: Whole) -> Calendar | None:
 
 def shared_calendar(times: Whole, owners: Whole) -> Calendar | None:
     """Weeks or months, if each series has a row for each, on whatever day."""
-    stride = len(times) // 200_000 + 1
+    stride = len(times) // 50_000 + 1
     rows = np.flatnonzero(np.isin(owners, pd.unique(owners)[::stride]))
-    owners, times = np.unique(np.stack([owners[rows], times[rows]]), axis=1)
+    pairs = pd.DataFrame({"owner": owners[rows], "time": times[rows]}).drop_duplicates()
+    owners, times = pairs.sort_values(["owner", "time"]).to_numpy(np.int64).T
     days, is_same = (times - MONDAY) // DAY, np.diff(owners) == 0
     if is_same.sum() < 4 or not 5 <= np.median(np.diff(days)[is_same]) <= 31:
         return None
