@@ -123,7 +123,7 @@ def export(model: str | Path, target: str | Path, *, workspace: Folder = None) -
         elif not (source / "MLmodel").is_file():
             raise InputError(f"{model} is only the inside of a model. Name the folder that has its MLmodel file.")
         else:
-            shutil.copytree(source, draft, ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(source, draft, ignore=shutil.ignore_patterns("__pycache__", "uv.lock", "pyproject.toml"))
         if path.is_dir():
             path.rmdir()
     return path

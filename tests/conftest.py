@@ -20,7 +20,11 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True, scope="session")
 def _nothing_of_the_developers(tmp_path_factory):
     """No test may reach the servers, mirror or workspace that the person running it has set."""
-    for name in [name for name in os.environ if name.startswith(("SEQFLOW_", "PREFECT_API", "MLFLOW_TRACKING"))]:
+    for name in [
+        name
+        for name in os.environ
+        if name.startswith(("SEQFLOW_", "PREFECT_API", "PREFECT_PROFILES", "MLFLOW_TRACKING"))
+    ]:
         del os.environ[name]
     os.environ["SEQFLOW_WORKSPACE"] = str(tmp_path_factory.mktemp("default-workspace"))
     os.environ["PREFECT_HOME"] = str(tmp_path_factory.mktemp("prefect-home"))

@@ -114,14 +114,14 @@ def ui(*, prefect_port: int | None = None, mlflow_port: int | None = None, commo
 def serve(
     model: str, /, *, host: str = "127.0.0.1", port: int | None = None, device: str = "cpu", common: Common = NO_FLAGS
 ) -> None:
-    """Answer over HTTP, through MLflow's scoring server.
+    """Answer over HTTP, in MLflow's scoring protocol.
 
     Parameters
     ----------
     model
         A name, which follows its champion; name:3; or a model folder.
     host
-        Where to listen. There is no password, so any other than this machine's own opens it to the network.
+        Where to listen. Off loopback it needs a token in SEQFLOW_TOKEN.
     port
         By default 8000, or any that is free.
     device

@@ -89,7 +89,10 @@ def _shown_series(test: Backtest) -> list[int]:
 def _curve(data: Prepared | Backtest, series: int, first: int, **lines: Values) -> dict[str, Any]:
     history = data.history
     steps = history.starts[series] + first + np.arange(len(next(iter(lines.values()))))
-    return {"times": history.panel.calendar.written(steps), **{name: _listed(line) for name, line in lines.items()}}
+    return {
+        "times": history.panel.calendar.written(steps, history.panel.series[series].name),
+        **{name: _listed(line) for name, line in lines.items()},
+    }
 
 
 def _forecast(model: Forecaster, data: Prepared, series: int) -> dict[str, Any]:

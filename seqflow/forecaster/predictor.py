@@ -16,10 +16,11 @@ from seqflow.forecaster.config import Forecasting, SeriesReading
 from seqflow.forecaster.data import Cleaned, Layout, SeriesReader
 from seqflow.forecaster.ensemble import Blend, Members
 from seqflow.forecaster.framing import Frame, Scale, scale_of
+from seqflow.forecaster.last_period import without_incomplete
 from seqflow.forecaster.panel import Panel, Series, series_key
 from seqflow.forecaster.prepared import MOST_SCORED, read_series
 from seqflow.forecaster.scores import Backtest
-from seqflow.forecaster.splitting import Origins, rolling_origins
+from seqflow.forecaster.splitting import FEWEST_POINTS, Origins, rolling_origins
 from seqflow.forecaster.windows import History
 from seqflow.progress import log
 from seqflow.scores import Evaluation
@@ -81,7 +82,7 @@ class Forecaster:
             # Six digits of the series' spread, or of its size: more would be noise.
             size = np.abs(bounds).max() or 1
             digits = 5 - math.floor(math.log10(min(size, 10 * (bounds[2] - bounds[1]).max() or size)))
-            times = panel.calendar.written(one.end + np.arange(steps))
+            times = panel.calendar.written(one.end + np.arange(steps), one.name)
             for time, (forecast, lower, upper) in zip(times, (np.round(bounds, digits).T + 0).tolist(), strict=True):
                 yield {"series": one.name, "time": time, "forecast": forecast, "lower": lower, "upper": upper}
 
@@ -136,8 +137,6 @@ class Forecaster:
 
     def _joined(self, data: Cleaned) -> Panel:
         """A file of only the newest rows goes on from those that the model has kept."""
-        for note in data.notes:
-            log.warning(note)
         own, series = {one.name: one for one in self.recent.series}, []
         is_timed = bool(data.layout.reading.time and self.layout.reading.time)
         spellings, names = {series_key(name): name for name in own}, {one.name for one in data.panel.series}
@@ -158,7 +157,12 @@ class Forecaster:
                 series.append(one)
         if not series:
             raise InputError("The data has no values, and its times do not go on from the model's. Give some history.")
-        return Panel(data.panel.calendar, series)
+        panel, notes = Panel(data.panel.calendar, series), list[str]()
+        if data.panel.lengths.max() < FEWEST_POINTS:  # too few rows to have shown that their last is incomplete
+            panel, notes = without_incomplete(panel, data.layout.reading)
+        for note in data.notes + notes:
+            log.warning(note)
+        return panel
 
     def read(self, files: list[Path], reading: SeriesReading) -> Backtest:
         """Only the times after those that it has learnt from are scored."""

@@ -124,7 +124,7 @@ class LanguageModel:
 
 
 def _texts_of(document: Document, reading: FileReading) -> Iterable[str]:
-    is_table = document.suffix in TABLE_SUFFIXES
+    is_table = document.suffix in TABLE_SUFFIXES or reading.separator
     return column_of_texts(document, reading) if is_table else lines_of(document, reading.encoding)
 
 

@@ -74,7 +74,7 @@ class Translator:
         parts: Iterator[Table] = iter(())
         if not are_files(data):
             table = table_of(data)
-        elif named or any(document.suffix in TABLE_SUFFIXES for document in documents(data)):
+        elif named or reading.separator or any(document.suffix in TABLE_SUFFIXES for document in documents(data)):
             parts = table_parts(data, reading, [named or trained_on or "source"], lines=True)
             table = next(parts)
         else:
