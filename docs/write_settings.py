@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from seqflow.configs import CONFIGS
-from seqflow.forecaster.config import Forecasting
-from seqflow.lm.config import Generation
-from seqflow.settings import Explaining, TableReading, TrainConfig
-from seqflow.sweeping import Sweep
-from seqflow.translator.config import Searching
+from seqflow.base.settings import Explaining, TableReading, TrainConfig
+from seqflow.core.sweep import Sweep
+from seqflow.jobs.configs import CONFIGS
+from seqflow.jobs.forecaster.config import Forecasting
+from seqflow.jobs.lm.config import Generation
+from seqflow.jobs.translator.config import Searching
 
 PAGE = Path(__file__).with_name("settings.md")
 INTRODUCTION = """# Settings

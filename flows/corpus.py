@@ -1,18 +1,18 @@
 """The corpus flow: what is in a text?"""
 
 from seqflow.report.corpus import corpus_contents
+from seqflow.runtime.stage import Metadata
+from seqflow.runtime.tracking import job_flow, tracked
 from seqflow.tasks.clean import clean
 from seqflow.tasks.download import download
 from seqflow.tasks.report import report_on
-from seqflow.tasks.stage import Facts
 from seqflow.tasks.statistics import statistics
 from seqflow.tasks.tokenize import tokenize
-from seqflow.tasks.tracking import job_flow, tracked
 from seqflow.text.config import Cleaning, CorpusConfig, Reading, Tokenizing
 
 
 @job_flow("corpus")
-def count_corpus(config: CorpusConfig, workspace: str | None = None) -> Facts:
+def count_corpus(config: CorpusConfig, workspace: str | None = None) -> Metadata:
     """Clean and tokenize a text, and count its n-grams."""
     with tracked(config, workspace) as run:
         kind, order = config.tokens or "word", config.order or 3
@@ -23,7 +23,7 @@ def count_corpus(config: CorpusConfig, workspace: str | None = None) -> Facts:
         counted = statistics(encoded, order)
         report = report_on(config, corpus_contents, cleaned, encoded, counted)
 
-        data = cleaned.facts | {"tokens": encoded.facts["splits"]["train"], "tokenizer": kind}
-        data |= {name: value for name, value in counted.facts.items() if name != "zipf_curve"}
-        run.log(facts=data)
+        data = cleaned.metadata | {"tokens": encoded.metadata["splits"]["train"], "tokenizer": kind}
+        data |= {name: value for name, value in counted.metadata.items() if name != "zipf_curve"}
+        run.log(metadata=data)
         return run.result(config, report, data, {"tables": str(counted.folder)})

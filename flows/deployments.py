@@ -15,13 +15,13 @@ from prefect.schedules import Cron, Interval
 from prefect.types.entrypoint import EntrypointType
 from tzlocal import get_localzone_name
 
-from seqflow.configs import CONFIGS, flow_of
-from seqflow.files import value_digest
+from seqflow.base.files import value_digest
+from seqflow.base.workspace import Workspace
 from seqflow.flows.job_file import run_job_file
 from seqflow.flows.sweep import sweep
-from seqflow.registry import Registry
-from seqflow.tasks.recovery import close_dead_runs
-from seqflow.workspace import Workspace
+from seqflow.jobs.configs import CONFIGS, flow_of
+from seqflow.runtime.recovery import close_dead_runs
+from seqflow.store.registry import Registry
 
 _POLL_SECONDS = 2
 _TIDY_SECONDS = 15

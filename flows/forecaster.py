@@ -1,38 +1,40 @@
 """The forecaster flow."""
 
-from seqflow.flows.training import Material, train_and_publish
-from seqflow.forecaster.config import ForecasterConfig, Framing, SeriesReading
-from seqflow.forecaster.report import contents
-from seqflow.progress import log
+from seqflow.base.progress import log
+from seqflow.flows.training import Preparation, train_and_publish
+from seqflow.jobs.forecaster.config import ForecasterConfig, Framing, SeriesReading
+from seqflow.jobs.forecaster.report import contents
+from seqflow.runtime.stage import Metadata
+from seqflow.runtime.tracking import job_flow, tracked
 from seqflow.sources.locate import with_known_columns
 from seqflow.tasks.baseline import baseline
 from seqflow.tasks.download import download
 from seqflow.tasks.series import clean_series, scale_series, split_series, statistics_series
-from seqflow.tasks.stage import Facts
-from seqflow.tasks.tracking import job_flow, tracked
 
 
 @job_flow("forecaster")
-def train_forecaster(config: ForecasterConfig, workspace: str | None = None) -> Facts:
+def train_forecaster(config: ForecasterConfig, workspace: str | None = None) -> Metadata:
     """Train a forecaster. On new data it competes with the champion's settings, and the winner is published."""
     with tracked(config, workspace):
         return train_and_publish(prepare(config))
 
 
-def prepare(config: ForecasterConfig) -> Material:
+def prepare(config: ForecasterConfig) -> Preparation:
     config = with_known_columns(config)
     cleaned = clean_series(download(config), config.part(SeriesReading))
-    log.info(_reading_sentence(cleaned.facts))
+    log.info(_reading_sentence(cleaned.metadata))
     split = split_series(cleaned, config.horizon, config.split)
     counted = statistics_series(cleaned)
     scaled = scale_series(cleaned, split, config.part(Framing))
-    log.info("The horizon is {horizon:,}, the season {season:,} and the window {window:,}.".format_map(scaled.facts))
+    log.info("The horizon is {horizon:,}, the season {season:,} and the window {window:,}.".format_map(scaled.metadata))
     ridge = baseline(config.job, scaled, counted)
-    data = {name: value for name, value in cleaned.facts.items() if name != "layout"} | split.facts | scaled.facts
-    return Material(config, scaled, scaled, ridge, contents, [cleaned, split, scaled, counted], data, again=prepare)
+    data = (
+        {name: value for name, value in cleaned.metadata.items() if name != "layout"} | split.metadata | scaled.metadata
+    )
+    return Preparation(config, scaled, scaled, ridge, contents, [cleaned, split, scaled, counted], data, again=prepare)
 
 
-def _reading_sentence(cleaned: Facts) -> str:
+def _reading_sentence(cleaned: Metadata) -> str:
     reading = cleaned["layout"]["reading"]
     roles = {"time": "The time is", "target": "The target is", "series": "Series are named by", "known": "Known ahead:"}
     columns = [f"{words} {', '.join(map(repr, reading[role]))}." for role, words in roles.items() if reading[role]]

@@ -1,13 +1,13 @@
 """The flow that a schedule starts."""
 
-from seqflow.configs import flow_of
-from seqflow.job_files import read_job
-from seqflow.tasks.stage import Facts
-from seqflow.tasks.tracking import job_flow
+from seqflow.jobs.configs import flow_of
+from seqflow.jobs.files import read_job
+from seqflow.runtime.stage import Metadata
+from seqflow.runtime.tracking import job_flow
 
 
 @job_flow("job", run_name=None)
-def run_job_file(job_file: str, workspace: str | None = None) -> Facts:
+def run_job_file(job_file: str, workspace: str | None = None) -> Metadata:
     """Run the job that a file describes. It is read anew each time, and a password in it goes nowhere else.
 
     Args:
@@ -16,5 +16,5 @@ def run_job_file(job_file: str, workspace: str | None = None) -> Facts:
     """
     config = read_job(job_file)
     # In this very flow run, so that cancelling it stops the work, and its page shows the stages.
-    result: Facts = flow_of(config.job).fn(config, workspace)
+    result: Metadata = flow_of(config.job).fn(config, workspace)
     return result

@@ -1,30 +1,30 @@
 """The language-model flow."""
 
-from seqflow.flows.training import Material, train_and_publish
-from seqflow.lm.config import LanguageModelConfig
-from seqflow.lm.data import settle
-from seqflow.lm.report import contents
-from seqflow.progress import log
+from seqflow.base.progress import log
+from seqflow.flows.training import Preparation, train_and_publish
+from seqflow.jobs.lm.config import LanguageModelConfig
+from seqflow.jobs.lm.data import settle
+from seqflow.jobs.lm.report import contents
 from seqflow.report.corpus import TOKEN_NAMES
+from seqflow.runtime.stage import Metadata
+from seqflow.runtime.tracking import job_flow, tracked
 from seqflow.tasks.baseline import baseline
 from seqflow.tasks.clean import clean
 from seqflow.tasks.download import download
 from seqflow.tasks.split import split
-from seqflow.tasks.stage import Facts
 from seqflow.tasks.statistics import statistics
 from seqflow.tasks.tokenize import tokenize
-from seqflow.tasks.tracking import job_flow, tracked
 from seqflow.text.config import Cleaning, Reading, Tokenizing
 
 
 @job_flow("language-model")
-def train_language_model(config: LanguageModelConfig, workspace: str | None = None) -> Facts:
+def train_language_model(config: LanguageModelConfig, workspace: str | None = None) -> Metadata:
     """Train a language model, and make it the champion if it beats the current one."""
     with tracked(config, workspace):
         return train_and_publish(prepare(config))
 
 
-def prepare(config: LanguageModelConfig) -> Material:
+def prepare(config: LanguageModelConfig) -> Preparation:
     source = download(config)
     config, why = settle(config, source.files)
     assert config.tokens and config.order
@@ -37,7 +37,7 @@ def prepare(config: LanguageModelConfig) -> Material:
     counted = statistics(encoded, config.order)
     ngrams = baseline(config.job, encoded, counted)
 
-    sizes = encoded.facts["splits"]
+    sizes = encoded.metadata["splits"]
     own_tokens = sum(count for name, count in sizes.items() if name == "train" or name not in source.files)
-    data = cleaned.facts | encoded.facts | {"tokens": own_tokens}
-    return Material(config, examples, encoded, ngrams, contents, [cleaned, examples, encoded, counted], data)
+    data = cleaned.metadata | encoded.metadata | {"tokens": own_tokens}
+    return Preparation(config, examples, encoded, ngrams, contents, [cleaned, examples, encoded, counted], data)

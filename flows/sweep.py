@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from seqflow.configs import flow_module
 from seqflow.flows.training import train_and_publish
-from seqflow.job_files import read_sweep
+from seqflow.jobs.configs import flow_module
+from seqflow.jobs.files import read_sweep
+from seqflow.runtime.stage import Metadata
+from seqflow.runtime.tracking import job_flow, tracked
 from seqflow.tasks.search import search
-from seqflow.tasks.stage import Facts
-from seqflow.tasks.tracking import job_flow, tracked
 
 
 @job_flow("sweep", run_name=None)
@@ -17,7 +17,7 @@ def sweep(
     minutes: float | None = None,
     trials: int | None = None,
     cluster: str | None = None,
-) -> Facts:
+) -> Metadata:
     """Search a job's settings on validation data, and put the winner up against the champion.
 
     Args:
@@ -29,6 +29,6 @@ def sweep(
     """
     config, plan = read_sweep(job_file, minutes, trials, cluster)
     with tracked(config, workspace, kind="sweep"):
-        material = flow_module(config.job).prepare(config)
-        found = search(material.config, plan, material.examples, material.encoded, material.baseline)
-        return train_and_publish(replace(material, config=material.config.changed(**found["settings"])), sweep=found)
+        prepared = flow_module(config.job).prepare(config)
+        found = search(prepared.config, plan, prepared.examples, prepared.encoded, prepared.baseline)
+        return train_and_publish(replace(prepared, config=prepared.config.changed(**found["settings"])), sweep=found)

@@ -1,30 +1,32 @@
 """The translator flow."""
 
-from seqflow.flows.training import Material, train_and_publish
-from seqflow.progress import log
+from seqflow.base.progress import log
+from seqflow.flows.training import Preparation, train_and_publish
+from seqflow.jobs.translator.config import Filtering, PairColumns, PairTokens, TranslatorConfig
+from seqflow.jobs.translator.report import contents
+from seqflow.runtime.stage import Metadata
+from seqflow.runtime.tracking import job_flow, tracked
 from seqflow.tasks.baseline import baseline
 from seqflow.tasks.download import download
 from seqflow.tasks.pairs import clean_pairs, split_pairs, statistics_pairs, tokenize_pairs
-from seqflow.tasks.stage import Facts
-from seqflow.tasks.tracking import job_flow, tracked
-from seqflow.translator.config import Filtering, PairColumns, PairTokens, TranslatorConfig
-from seqflow.translator.report import contents
 
 
 @job_flow("translator")
-def train_translator(config: TranslatorConfig, workspace: str | None = None) -> Facts:
+def train_translator(config: TranslatorConfig, workspace: str | None = None) -> Metadata:
     """Train a translator, and make it the champion if it beats the current one."""
     with tracked(config, workspace):
         return train_and_publish(prepare(config))
 
 
-def prepare(config: TranslatorConfig) -> Material:
+def prepare(config: TranslatorConfig) -> Preparation:
     cleaned = clean_pairs(download(config), config.part(PairColumns), config.part(Filtering))
-    if (columns := cleaned.facts["columns"])["source"]:
+    if (columns := cleaned.metadata["columns"])["source"]:
         log.info(f'The source is "{columns["source"]}" and the target "{columns["target"]}".')
 
     examples = split_pairs(cleaned, config.split)
     encoded = tokenize_pairs(examples, config.part(PairTokens))
     counted = statistics_pairs(encoded)
     words = baseline(config.job, encoded, counted)
-    return Material(config, examples, encoded, words, contents, [cleaned, counted], cleaned.facts | counted.facts)
+    return Preparation(
+        config, examples, encoded, words, contents, [cleaned, counted], cleaned.metadata | counted.metadata
+    )

@@ -44,7 +44,7 @@ if os.access(_profiles, os.R_OK):
 
 if TYPE_CHECKING:
     from seqflow.api import datasets, evaluate, export, load, predict, run, stats, train
-    from seqflow.errors import InputError
+    from seqflow.base.errors import InputError
     from seqflow.operations import compare, promote, prune, schedule, serve, sweep, ui
 else:
 

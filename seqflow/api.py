@@ -8,17 +8,17 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from seqflow.configs import CONFIGS, config_of, flow_of
-from seqflow.errors import InputError
-from seqflow.files import atomic
-from seqflow.lookup import model_folder
-from seqflow.settings import FlowConfig
+from seqflow.base.errors import InputError
+from seqflow.base.files import atomic
+from seqflow.base.settings import FlowConfig
+from seqflow.base.workspace import Folder, Workspace
+from seqflow.jobs.configs import CONFIGS, config_of, flow_of
 from seqflow.sources.catalogue import CATALOGUE
+from seqflow.store.lookup import model_folder
 from seqflow.text.config import CorpusConfig
-from seqflow.workspace import Folder, Workspace
 
 if TYPE_CHECKING:
-    from seqflow.predictor import Predictor
+    from seqflow.serving.predictor import Predictor
 
 Result = dict[str, Any]
 
@@ -40,7 +40,7 @@ def train(job: str, data: Any, *, workspace: Folder = None, **settings: Any) -> 
 
 def run(job_file: str | Path, *, cluster: str | None = None, workspace: Folder = None) -> Result:
     """Run the job that a YAML file describes."""
-    from seqflow.job_files import read_job
+    from seqflow.jobs.files import read_job
 
     return start(read_job(job_file, cluster), workspace)
 
@@ -48,13 +48,13 @@ def run(job_file: str | Path, *, cluster: str | None = None, workspace: Folder =
 def start(config: FlowConfig, workspace: Folder = None) -> Result:
     """Check what can be checked at once, and then run the flow that `config` is for."""
     from seqflow.preflight import check
-    from seqflow.tasks.orchestration import prefect_session
+    from seqflow.runtime.orchestration import prefect_session
 
     place = Workspace.at(workspace)
     check(config, place)
 
     def flow() -> Any:
-        from seqflow.registry import Registry
+        from seqflow.store.registry import Registry
 
         Registry(place)  # a new store takes seconds to make, and the server is still starting
         return flow_of(config.job)
@@ -68,9 +68,9 @@ def start(config: FlowConfig, workspace: Folder = None) -> Result:
 
 def load(model: str | Path, *, workspace: Folder = None, device: str = "cpu") -> "Predictor":
     """Open a model by its name (for its champion), by name:3, or by its folder."""
-    from seqflow.devices import choose_device
-    from seqflow.jobs import load_model
-    from seqflow.predictor import Predictor
+    from seqflow.base.devices import choose_device
+    from seqflow.serving.predictor import Predictor
+    from seqflow.store.models import load_model
 
     where = choose_device(device)
     return Predictor(load_model(model_folder(model, workspace), where))
@@ -88,9 +88,9 @@ def evaluate(model: str | Path, data: Any, *, workspace: Folder = None, device: 
 
     `reading` is how to read it: `encoding`, and whatever says which columns or files hold what.
     """
-    from seqflow.jobs import JOBS
-    from seqflow.predictor import assess
+    from seqflow.serving.predictor import assess
     from seqflow.sources.locate import locate
+    from seqflow.store.models import JOBS
 
     loaded = load(model, workspace=workspace, device=device).model
     settings = _with_files(loaded.job, {"data": data, **reading}, workspace)
@@ -117,7 +117,7 @@ def export(model: str | Path, target: str | Path, *, workspace: Folder = None) -
     loaded = load(source).model
     with atomic(path) as draft:
         if path.suffix.lower() == ".arpa":
-            from seqflow.lm.predictor import export_arpa
+            from seqflow.jobs.lm.predictor import export_arpa
 
             export_arpa(loaded, draft)
         elif not (source / "MLmodel").is_file():

@@ -8,20 +8,20 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from seqflow.errors import InputError
-from seqflow.progress import log
-from seqflow.settings import TrainConfig, without_secrets
-from seqflow.workspace import Folder, Workspace
+from seqflow.base.errors import InputError
+from seqflow.base.progress import log
+from seqflow.base.settings import TrainConfig, without_secrets
+from seqflow.base.workspace import Folder, Workspace
 
 if TYPE_CHECKING:
-    from seqflow.registry import Registry
+    from seqflow.store.registry import Registry
 
 SHORTEST_INTERVAL = timedelta(seconds=10)
 
 
 def _registry(workspace: Folder) -> "Registry":
     (place := Workspace.at(workspace)).require_models()
-    from seqflow.registry import Registry
+    from seqflow.store.registry import Registry
 
     return Registry(place)
 
@@ -29,7 +29,7 @@ def _registry(workspace: Folder) -> "Registry":
 def compare(name: str | None = None, *, workspace: Folder = None) -> list[dict[str, Any]]:
     """A model's versions with their scores and what changed; or, with no name, each model's champion."""
     registry = _registry(workspace)
-    from seqflow import versions
+    from seqflow.store import versions
 
     return versions.compare(registry, name)
 
@@ -41,7 +41,7 @@ def promote(
     if version is None and not release:
         raise InputError(f"Name a version, as in `promote {name} 3`, or end a pin with `promote {name} --release`.")
     registry = _registry(workspace)
-    from seqflow import versions
+    from seqflow.store import versions
 
     result = versions.promote(registry, name, version, release)
     return result | (_refreshed(registry, name, workspace) if result["previous"] != result["version"] else {})
@@ -49,9 +49,10 @@ def promote(
 
 def _refreshed(registry: "Registry", name: str, workspace: Folder) -> dict[str, Any]:
     """The job's predictions file, written again by the new champion."""
-    from seqflow import api, versions
-    from seqflow.answers import write_predictions
-    from seqflow.configs import config_of
+    from seqflow import api
+    from seqflow.jobs.configs import config_of
+    from seqflow.serving.answers import write_predictions
+    from seqflow.store import versions
 
     settings = versions.record_of(registry, registry.require_versions(name)[-1])["settings"]
     if not (path := settings.get("predictions")):
@@ -71,7 +72,7 @@ def _refreshed(registry: "Registry", name: str, workspace: Folder) -> dict[str, 
 
 def prune(*, remove: bool = False, workspace: Folder = None) -> dict[str, Any]:
     """List the stages and checkpoints that nothing needs. With `remove`, delete them too."""
-    from seqflow import pruning
+    from seqflow.store import pruning
 
     return pruning.prune(Workspace.at(workspace), remove)
 
@@ -85,9 +86,9 @@ def sweep(
     workspace: Folder = None,
 ) -> dict[str, Any]:
     """Search a job's settings, and publish the winner if it beats the champion."""
-    from seqflow.job_files import read_sweep
+    from seqflow.jobs.files import read_sweep
     from seqflow.preflight import check
-    from seqflow.tasks.orchestration import prefect_session
+    from seqflow.runtime.orchestration import prefect_session
 
     place, (config, _) = Workspace.at(workspace), read_sweep(job_file, minutes, trials, cluster)
     check(config, place)
@@ -104,10 +105,10 @@ def serve(
     workspace: Folder = None,
 ) -> None:
     """Answer over HTTP until interrupted. A name follows its champion."""
-    from seqflow.lookup import model_folder
+    from seqflow.store.lookup import model_folder
 
     model_folder(model, workspace)
-    from seqflow import scoring
+    from seqflow.serving import http as scoring
 
     scoring.serve(lambda: model_folder(model, workspace), host, port, device)
 
@@ -126,9 +127,9 @@ def schedule(
     job_file: str | Path, *, cron: str | None = None, every: str | timedelta | None = None, workspace: Folder = None
 ) -> None:
     """Run a job at the times of `cron`, in this machine's time zone, or `every` so often, until interrupted."""
-    from seqflow.job_files import read_job
+    from seqflow.jobs.files import read_job
     from seqflow.preflight import check
-    from seqflow.tasks.orchestration import checked_cron
+    from seqflow.runtime.orchestration import checked_cron
 
     if (cron is None) == (every is None):
         raise InputError('Say when, with one of --cron "0 3 * * *" and --every 6h.')
@@ -159,7 +160,7 @@ def _print_addresses(addresses: dict[str, str]) -> None:
 
 def _keep_serving(place: Workspace, ports: dict[str, int | None], job: Any) -> None:
     """If the servers were another command's and it ends, this one starts them again."""
-    from seqflow.tasks.orchestration import prefect_session, user_interfaces
+    from seqflow.runtime.orchestration import prefect_session, user_interfaces
 
     if threading.current_thread() is threading.main_thread():  # a script's background job starts deaf to it
         signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,18 +1,18 @@
 """The checks that take a moment, made before any server starts."""
 
-from seqflow.answers import check_predictions
-from seqflow.classifier.config import ClassifierConfig, Columns
-from seqflow.errors import InputError
-from seqflow.forecaster.config import ForecasterConfig, SeriesReading
-from seqflow.lm.config import LanguageModelConfig
-from seqflow.lm.data import settle
-from seqflow.settings import FlowConfig, TrainConfig
+from seqflow.base.errors import InputError
+from seqflow.base.settings import FlowConfig, TrainConfig
+from seqflow.base.workspace import Workspace
+from seqflow.jobs.classifier.config import ClassifierConfig, Columns
+from seqflow.jobs.forecaster.config import ForecasterConfig, SeriesReading
+from seqflow.jobs.lm.config import LanguageModelConfig
+from seqflow.jobs.lm.data import settle
+from seqflow.jobs.translator.config import Filtering, PairColumns, TranslatorConfig
+from seqflow.serving.answers import check_predictions
 from seqflow.sources.locate import at_hand, catalogued, locate, with_known_columns
 from seqflow.sources.text import Files
 from seqflow.text.config import CorpusConfig
 from seqflow.text.corpus import opening
-from seqflow.translator.config import Filtering, PairColumns, TranslatorConfig
-from seqflow.workspace import Workspace
 
 QUICKLY_READ_BYTES = 1_000_000
 
@@ -34,7 +34,7 @@ def check(config: FlowConfig, workspace: Workspace) -> None:
         _check_tables(with_known_columns(config), files)
     if isinstance(config, TrainConfig):
         for name in {config.device_for("train"), config.device_for("evaluate")} - {"auto", "cpu"}:
-            from seqflow.devices import choose_device  # it brings torch, which takes a second
+            from seqflow.base.devices import choose_device  # it brings torch, which takes a second
 
             choose_device(name)
 
@@ -49,15 +49,15 @@ def _check_text(config: FlowConfig, files: Files, is_complete: bool) -> None:
 
 def _check_tables(config: FlowConfig, files: Files) -> None:
     if isinstance(config, ForecasterConfig):
-        from seqflow.forecaster.prepared import clean_series, split_series
+        from seqflow.jobs.forecaster.prepared import clean_series, split_series
 
         split_series(*clean_series(files, config.part(SeriesReading))[:2], config.horizon, config.split)
     if isinstance(config, TranslatorConfig):
-        from seqflow.translator.data import clean_pairs, split_pairs
+        from seqflow.jobs.translator.data import clean_pairs, split_pairs
 
         split_pairs(clean_pairs(files, config.part(PairColumns), config.part(Filtering))[0], config.split)
     if isinstance(config, ClassifierConfig):
-        from seqflow.classifier.data import clean_tables  # these bring pandas
-        from seqflow.classifier.splitting import split_examples
+        from seqflow.jobs.classifier.data import clean_tables  # these bring pandas
+        from seqflow.jobs.classifier.splitting import split_examples
 
         split_examples(clean_tables(files, config.part(Columns))[0], config.split)

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
 
-from seqflow.answers import check_predictions, claim_predictions
-from seqflow.errors import InputError
-from seqflow.files import atomic, file_digest, value_digest, write_json
-from seqflow.settings import FlowConfig, TrainConfig, without_secrets
+from seqflow.base.errors import InputError
+from seqflow.base.files import atomic, file_digest, value_digest, write_json
+from seqflow.base.settings import FlowConfig, TrainConfig, without_secrets
+from seqflow.runtime.stage import METADATA_FILE, Output, stage_run, stage_task
+from seqflow.runtime.tracking import current_run
+from seqflow.serving.answers import check_predictions, claim_predictions
 from seqflow.sources.locate import TARGET, locate
 from seqflow.sources.table_files import partitions
 from seqflow.sources.text import Files
-from seqflow.tasks.stage import FACTS_FILE, Output, stage_task, visiting
-from seqflow.tasks.tracking import current_run
 
 
 @dataclass
@@ -34,25 +34,25 @@ def _stamps(files: Files) -> str:
 
 @stage_task
 def download(config: FlowConfig) -> Download:
-    with visiting("download") as visit:
-        visit.run.log({split: without_secrets(source) for split, source in config.sources.items()})
-        files = locate(config.sources, visit.run.workspace, config.official_splits)
+    with stage_run("download") as own:
+        own.run.log({split: without_secrets(source) for split, source in config.sources.items()})
+        files = locate(config.sources, own.run.workspace, config.official_splits)
         stamps = _stamps(files)
         if isinstance(config, TrainConfig) and config.predictions:
             check_predictions(config, files)
-            claim_predictions(config, visit.run.workspace, visit.run.registry.client)
+            claim_predictions(config, own.run.workspace, own.run.registry.client)
         contents = {split: _contents(paths) for split, paths in files.items()}
         _refuse_copies(contents)
         digest = value_digest(contents)
-        record = visit.run.workspace.stages / f"download-{digest[:16]}" / FACTS_FILE
-        visit.cached = record.exists()
+        record = own.run.workspace.stages / f"download-{digest[:16]}" / METADATA_FILE
+        own.cached = record.exists()
         with atomic(record) as draft:
             write_json(draft, contents)
         sizes = {f"{split}_bytes": sum(path.stat().st_size for path in paths) for split, paths in files.items()}
-        visit.run.log(facts=sizes, tags={"digest": digest})
-        visit.run.log_files([record])
+        own.run.log(metadata=sizes, tags={"digest": digest})
+        own.run.log_files([record])
         current_run().log_data(config.sources, {split: value_digest(own) for split, own in contents.items()}, digest)
-    return visit.returning(Download("download", record.parent, digest, files=files, stamps=stamps))
+    return own.returning(Download("download", record.parent, digest, files=files, stamps=stamps))
 
 
 def _refuse_copies(contents: dict[str, list[dict[str, str]]]) -> None:

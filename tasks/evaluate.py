@@ -2,36 +2,38 @@
 
 import torch
 
-from seqflow.contract import Refits
-from seqflow.devices import choose_device
-from seqflow.jobs import JOBS, load_model, save_model
-from seqflow.predictor import assess
-from seqflow.scores import verdict
-from seqflow.settings import Choice, TrainConfig
-from seqflow.tasks.stage import Draft, Facts, Output, stage
-from seqflow.tasks.tracking import current_run
+from seqflow.base.devices import choose_device
+from seqflow.base.settings import Choice, TrainConfig
+from seqflow.core.inputs import Refits
+from seqflow.core.scores import verdict
+from seqflow.runtime.stage import Metadata, Output, StageContext, stage
+from seqflow.runtime.tracking import current_run
+from seqflow.serving.predictor import assess
+from seqflow.store.models import JOBS, load_model, save_model
 
 
 def evaluate_models(config: TrainConfig, examples: Output, baseline: Output, network: Output | None) -> Output:
     """The parent run gets the scores too, so that runs compare in one table."""
     device = choose_device(config.device_for("evaluate") if network else "cpu")
     evaluated = evaluate(config.job, examples, baseline, network, config.choice, str(device))
-    facts = evaluated.facts
-    if not (run := current_run()).is_aside:
-        run.log(facts=facts["scores"], tags={"uses": facts["uses"], "mlflow.note.content": facts["verdict"]})
+    metadata = evaluated.metadata
+    if not (run := current_run()).is_retraining_champion:
+        run.log(
+            metadata=metadata["scores"], tags={"uses": metadata["uses"], "mlflow.note.content": metadata["verdict"]}
+        )
     return evaluated
 
 
 @stage
 def evaluate(
-    out: Draft,
+    out: StageContext,
     job: str,
     examples: Output,
     baseline: Output,
     network: Output | None,
     choice: Choice,
     device: str,
-) -> Facts:
+) -> Metadata:
     where = torch.device(device)
     trained = load_model(network.model, where) if network else None
     model = JOBS[job].combine(load_model(baseline.model, where), trained, examples.folder, choice)

@@ -11,30 +11,30 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from prefect import get_run_logger
 
-from seqflow.devices import choose_device
-from seqflow.errors import InputError
-from seqflow.jobs import JOBS, load_model
-from seqflow.promotion import Decision, contest, no_comparison, objection, outdated_recipe
-from seqflow.registry import Registry
-from seqflow.settings import TrainConfig, is_url
-from seqflow.tasks.stage import Facts, Output, stage_task, visiting
-from seqflow.tasks.tracking import current_run
-from seqflow.versions import is_pinned, record_of, record_outcome, set_champion
+from seqflow.base.devices import choose_device
+from seqflow.base.errors import InputError
+from seqflow.base.settings import TrainConfig, is_url
+from seqflow.runtime.stage import Metadata, Output, stage_run, stage_task
+from seqflow.runtime.tracking import current_run
+from seqflow.store.models import JOBS, load_model
+from seqflow.store.promotion import Decision, contest, incompatibility, no_comparison, outdated_recipe
+from seqflow.store.registry import Registry
+from seqflow.store.versions import is_pinned, record_of, record_outcome, set_champion
 
 _LONGEST_TAG = 5000
 
 
-def publish_model(config: TrainConfig, evaluated: Output, examples: Output) -> Facts:
+def publish_model(config: TrainConfig, evaluated: Output, examples: Output) -> Metadata:
     """A contest with the champion is an evaluation, so it runs on that stage's device."""
     device = choose_device(config.device_for("evaluate"))
     settings = {name: value for name, value in config.model_dump(mode="json").items() if value is not None}
     for name in settings.keys() & {"predictions", "predict_file"}:  # `promote` may be run from another folder
         settings[name] = os.path.abspath(os.path.expanduser(settings[name]))
-    record = {"scores": evaluated.facts["scores"], "settings": settings, "data": current_run().data_digest}
+    record = {"scores": evaluated.metadata["scores"], "settings": settings, "data": current_run().data_digest}
     return publish(config.title, evaluated, examples, config.metric, str(device), record)
 
 
-def stale_recipe(config: TrainConfig, evaluated: Output) -> Facts | None:
+def stale_recipe(config: TrainConfig, evaluated: Output) -> Metadata | None:
     """The champion's settings, if it is of a job that goes stale and they have yet to meet this run's data."""
     registry, cpu = current_run().registry, torch.device("cpu")
     champion = registry.champion(config.title)
@@ -48,12 +48,12 @@ def stale_recipe(config: TrainConfig, evaluated: Output) -> Facts | None:
 
 
 @stage_task
-def publish(name: str, evaluated: Output, examples: Output, metric: str, device: str, record: Facts) -> Facts:
+def publish(name: str, evaluated: Output, examples: Output, metric: str, device: str, record: Metadata) -> Metadata:
     registry, digest = current_run().registry, evaluated.weights
-    with visiting("publish", device) as visit, registry.publishing(name):
+    with stage_run("publish", device) as own, registry.publishing(name):
         champion, versions = registry.champion(name), sorted(registry.versions(name), key=lambda one: -int(one.version))
         version = next((found for found in versions if found.tags.get("digest") == digest), None)
-        visit.cached = version is not None
+        own.cached = version is not None
         if version and champion and version.version == champion.version:
             decision = Decision(True, "this very model was the champion already")
         else:
@@ -64,12 +64,12 @@ def publish(name: str, evaluated: Output, examples: Output, metric: str, device:
             record_outcome(registry, version, f"{outcome}: {decision.reason}.", decision.held_back)
             if decision.promote:
                 set_champion(registry, version)
-        facts = {"version": int(version.version), "champion": decision.promote, "held_back": decision.held_back}
-        visit.run.log({"name": name, "metric": metric}, facts, {"promotion": decision.reason})
+        metadata = {"version": int(version.version), "champion": decision.promote, "held_back": decision.held_back}
+        own.run.log({"name": name, "metric": metric}, metadata, {"promotion": decision.reason})
         if decision.needs_a_person:
             get_run_logger().warning(f"Version {version.version} is not the champion: {decision.reason}.")
-            visit.state = "Held back" if decision.held_back else None
-    return visit.returning(facts | {"promotion": decision.reason})
+            own.state = "Held back" if decision.held_back else None
+    return own.returning(metadata | {"promotion": decision.reason})
 
 
 def _decide(
@@ -89,7 +89,7 @@ def _decide(
         return no_comparison(f"the champion does not open ({str(error).rstrip('.')})")
     challenger, record = load_model(evaluated.model, device), record_of(registry, champion)
     job = JOBS[challenger.job]
-    if record["data"] != data_digest and not objection(challenger, holder, metric):
+    if record["data"] != data_digest and not incompatibility(challenger, holder, metric):
         concerns = job.data_concerns(challenger, holder, examples.folder, record["scores"]["model"] or {})
         if reason := "; ".join(concerns):
             return Decision(False, reason, needs_a_person=True, held_back=True)
@@ -118,7 +118,7 @@ def _with_remedy(
     return decision
 
 
-def _register(registry: Registry, name: str, evaluated: Output, record: Facts) -> ModelVersion:
+def _register(registry: Registry, name: str, evaluated: Output, record: Metadata) -> ModelVersion:
     try:
         registry.client.create_registered_model(name)
     except MlflowException as error:
@@ -135,6 +135,6 @@ def _register(registry: Registry, name: str, evaluated: Output, record: Facts) -
         # A server takes only the run that logged the model, which is a stage's.
         logged.source_run_id if is_url(registry.uri) else run_id,
         tags,
-        description=evaluated.facts["verdict"],
+        description=evaluated.metadata["verdict"],
         model_id=evaluated.model_id,
     )

@@ -3,32 +3,32 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from seqflow.progress import log
+from seqflow.base.progress import log
+from seqflow.base.settings import FlowConfig
 from seqflow.report.blocks import Paragraph, Section
 from seqflow.report.page import Contents, settings_section, write_report
-from seqflow.settings import FlowConfig
+from seqflow.runtime.stage import Metadata, Output, StageContext, stage
+from seqflow.runtime.tracking import current_run
 from seqflow.sources.locate import catalogued
-from seqflow.tasks.stage import Draft, Facts, Output, stage
-from seqflow.tasks.tracking import current_run
 
-Composer = Callable[[dict[str, Facts]], Contents]
-"""Makes a report's contents from each stage's facts."""
+Composer = Callable[[dict[str, Metadata]], Contents]
+"""Makes a report's contents from each stage's metadata."""
 
 
 def report_on(config: FlowConfig, compose: Composer, *outputs: Output | None, notes: Sequence[str] = ()) -> Path:
     """Write the report, log it to the parent run as well, and repeat its notes on the console."""
     written = report(config.title, config, compose, [output for output in outputs if output], list(notes))
     current_run().log_files([written.folder / "report.html", *written.folder.glob("*.svg")])
-    for note in written.facts["notes"]:
+    for note in written.metadata["notes"]:
         log.warning(note)
     return written.folder / "report.html"
 
 
 @stage
 def report(
-    out: Draft, title: str, config: FlowConfig, compose: Composer, outputs: list[Output], notes: list[str]
-) -> Facts:
-    contents = compose({output.stage: output.facts for output in outputs})
+    out: StageContext, title: str, config: FlowConfig, compose: Composer, outputs: list[Output], notes: list[str]
+) -> Metadata:
+    contents = compose({output.stage: output.metadata for output in outputs})
     contents.notes += notes
     contents.sections.append(settings_section(config.model_dump(mode="json")))
     if data_set := catalogued(config.data):

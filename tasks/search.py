@@ -8,13 +8,13 @@ from typing import Any
 
 import torch
 
-from seqflow.errors import InputError
-from seqflow.progress import log, progress_bar
-from seqflow.settings import TrainConfig
-from seqflow.sweeping import Range, Sweep
-from seqflow.tasks.cluster import current_cluster
-from seqflow.tasks.stage import Facts, Output, stage_task, visiting
-from seqflow.tasks.tracking import current_run
+from seqflow.base.errors import InputError
+from seqflow.base.progress import log, progress_bar
+from seqflow.base.settings import TrainConfig
+from seqflow.core.sweep import Range, Sweep
+from seqflow.runtime.cluster import current_cluster
+from seqflow.runtime.stage import Metadata, Output, stage_run, stage_task
+from seqflow.runtime.tracking import current_run
 from seqflow.tasks.trial import Outcome, trial
 
 ROUND = 4
@@ -22,17 +22,17 @@ ROUND = 4
 
 
 @stage_task
-def search(config: TrainConfig, sweep: Sweep, examples: Output, encoded: Output, baseline: Output) -> Facts:
+def search(config: TrainConfig, sweep: Sweep, examples: Output, encoded: Output, baseline: Output) -> Metadata:
     """The winner's settings, and every trial's. The first trial is the job as it stands."""
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=config.seed, n_startup_trials=2 * ROUND - 1, constant_liar=True)
-    study, space, trials = optuna.create_study(sampler=sampler), sweep.space_for(config), list[Facts]()
+    study, space, trials = optuna.create_study(sampler=sampler), sweep.space_for(config), list[Metadata]()
     config, started, longest = sweep.with_trial_length(config), time.time(), 60 * (sweep.trial_minutes(config) or 0)
     work = partial(trial, current_run().workspace)
-    with visiting("search") as visit, progress_bar("sweep") as show:
-        visit.run.log({"minutes": sweep.minutes, "trials": sweep.trials, "space": space})
+    with stage_run("search") as searching, progress_bar("sweep") as show:
+        searching.run.log({"minutes": sweep.minutes, "trials": sweep.trials, "space": space})
         while len(trials) < sweep.trials and (not trials or time.time() + longest < started + 60 * sweep.minutes):
             numbers = range(len(trials), min(len(trials) + ROUND, sweep.trials))
             asked = [study.ask() if number else None for number in numbers]
@@ -76,7 +76,7 @@ def _run(work: Any, calls: list[Any]) -> Iterator[Outcome | None]:
     return (work(*call) for call in calls)
 
 
-def _record(number: int, settings: Facts, outcome: Outcome, metric: str) -> Facts:
+def _record(number: int, settings: Metadata, outcome: Outcome, metric: str) -> Metadata:
     with current_run().child(f"trial {number}") as run:
         score = {} if outcome.error else {f"validation_{metric}": abs(outcome.cost)}
         tags = {"error": outcome.error} if outcome.error else {"folder": outcome.folder}

@@ -2,30 +2,30 @@
 
 import numpy as np
 
-from seqflow.files import read_json, write_json
-from seqflow.forecaster import prepared
-from seqflow.forecaster.config import Framing, SeriesReading
-from seqflow.forecaster.data import Layout
-from seqflow.forecaster.panel import Panel
-from seqflow.forecaster.prepared import PANEL_FILE, Prepared
-from seqflow.settings import Split
+from seqflow.base.files import read_json, write_json
+from seqflow.base.settings import Split
+from seqflow.jobs.forecaster import prepared
+from seqflow.jobs.forecaster.config import Framing, SeriesReading
+from seqflow.jobs.forecaster.data import Layout
+from seqflow.jobs.forecaster.panel import Panel
+from seqflow.jobs.forecaster.prepared import PANEL_FILE, Prepared
+from seqflow.runtime.stage import Metadata, Output, StageContext, stage
 from seqflow.tasks.download import Download
-from seqflow.tasks.stage import Draft, Facts, Output, stage
 
 _POSITIONS_FILE = "examples.json"
 
 
 @stage
-def clean_series(out: Draft, data: Download, reading: SeriesReading) -> Facts:
-    panel, given, facts = prepared.clean_series(data.files, reading)
+def clean_series(out: StageContext, data: Download, reading: SeriesReading) -> Metadata:
+    panel, given, metadata = prepared.clean_series(data.files, reading)
     data.require_unchanged()
     panel.save(out.folder / PANEL_FILE)
     write_json(out.folder / _POSITIONS_FILE, {split: starts.tolist() for split, starts in given.items()})
-    return facts
+    return metadata
 
 
 @stage
-def split_series(out: Draft, cleaned: Output, horizon: int | None, shares: Split | None) -> Facts:
+def split_series(out: StageContext, cleaned: Output, horizon: int | None, shares: Split | None) -> Metadata:
     given = {split: np.array(starts) for split, starts in read_json(cleaned.folder / _POSITIONS_FILE).items()}
     horizon, cuts = prepared.split_series(Panel.load(cleaned.folder / PANEL_FILE), given, horizon, shares)
     write_json(out.folder / _POSITIONS_FILE, [cut.tolist() for cut in cuts])
@@ -34,16 +34,16 @@ def split_series(out: Draft, cleaned: Output, horizon: int | None, shares: Split
 
 
 @stage
-def scale_series(out: Draft, cleaned: Output, split: Output, settings: Framing) -> Facts:
-    panel, layout = Panel.load(cleaned.folder / PANEL_FILE), Layout.from_json(cleaned.facts["layout"])
+def scale_series(out: StageContext, cleaned: Output, split: Output, settings: Framing) -> Metadata:
+    panel, layout = Panel.load(cleaned.folder / PANEL_FILE), Layout.from_json(cleaned.metadata["layout"])
     cuts = prepared.cuts_of(read_json(split.folder / _POSITIONS_FILE))
-    data = Prepared.of(panel, layout, cuts, split.facts["horizon"], settings)
+    data = Prepared.of(panel, layout, cuts, split.metadata["horizon"], settings)
     data.save(out.folder)
     return {name: getattr(data.frame, name) for name in ("horizon", "season", "window", "loss", "logarithms")}
 
 
 @stage
-def statistics_series(out: Draft, cleaned: Output) -> Facts:
+def statistics_series(out: StageContext, cleaned: Output) -> Metadata:
     panel = Panel.load(cleaned.folder / PANEL_FILE)
     values = np.concatenate([one.values for one in panel.series])
     return {

@@ -1,7 +1,7 @@
 """The statistics stage for a corpus: n-gram tables of the training text."""
 
-from seqflow.tasks.cluster import spreading_pieces
-from seqflow.tasks.stage import Draft, Facts, Output, stage
+from seqflow.runtime.cluster import spreading_pieces
+from seqflow.runtime.stage import Metadata, Output, StageContext, stage
 from seqflow.text.ngrams import count_ngrams
 from seqflow.text.pieces import id_pieces
 from seqflow.text.statistics import summarise
@@ -9,7 +9,7 @@ from seqflow.text.tokenizer import Tokenizer
 
 
 @stage
-def statistics(out: Draft, encoded: Output, order: int) -> Facts:
+def statistics(out: StageContext, encoded: Output, order: int) -> Metadata:
     tokenizer = Tokenizer.load(encoded.folder)
     ids = id_pieces(encoded.folder / "train.parquet")
     with spreading_pieces():

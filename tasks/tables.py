@@ -3,49 +3,49 @@
 import numpy as np
 import pandas as pd
 
-from seqflow.classifier.config import Columns
-from seqflow.classifier.data import clean_tables
-from seqflow.classifier.prepared import EXAMPLES_FILE, Prepared
-from seqflow.classifier.splitting import TEST, split_examples
-from seqflow.settings import Split
+from seqflow.base.settings import Split
+from seqflow.jobs.classifier.config import Columns
+from seqflow.jobs.classifier.data import clean_tables
+from seqflow.jobs.classifier.prepared import EXAMPLES_FILE, Prepared
+from seqflow.jobs.classifier.splitting import TEST, split_examples
+from seqflow.runtime.stage import Metadata, Output, StageContext, stage
 from seqflow.tasks.download import Download
-from seqflow.tasks.stage import Draft, Facts, Output, stage
 
 
 @stage
-def clean_table(out: Draft, data: Download, columns: Columns) -> Facts:
-    tables, facts = clean_tables(data.files, columns)
+def clean_table(out: StageContext, data: Download, columns: Columns) -> Metadata:
+    tables, metadata = clean_tables(data.files, columns)
     data.require_unchanged()
     for split, rows in tables.items():
         rows.to_parquet(out.folder / f"{split}.parquet", compression="lz4")
-    return facts
+    return metadata
 
 
 @stage
-def split_table(out: Draft, cleaned: Output, shares: Split | None) -> Facts:
+def split_table(out: StageContext, cleaned: Output, shares: Split | None) -> Metadata:
     examples = split_examples({path.stem: pd.read_parquet(path) for path in cleaned.folder.glob("*.parquet")}, shares)
     examples.to_parquet(out.folder / EXAMPLES_FILE, compression="lz4")
     return {
         "test_rows": int((examples["fold"] == TEST).sum()),
-        **{key: cleaned.facts[key] for key in ("labels", "columns")},
+        **{key: cleaned.metadata[key] for key in ("labels", "columns")},
     }
 
 
 @stage
-def tokenize_table(out: Draft, examples: Output) -> Facts:
-    facts = examples.facts
-    data = Prepared.of(pd.read_parquet(examples.folder / EXAMPLES_FILE), facts["labels"], facts["columns"])
+def tokenize_table(out: StageContext, examples: Output) -> Metadata:
+    metadata = examples.metadata
+    data = Prepared.of(pd.read_parquet(examples.folder / EXAMPLES_FILE), metadata["labels"], metadata["columns"])
     data.save(out.folder)
-    return {"vocabulary": len(data.vocabulary), "tokens": len(data.texts.ids), "test_rows": facts["test_rows"]}
+    return {"vocabulary": len(data.vocabulary), "tokens": len(data.texts.ids), "test_rows": metadata["test_rows"]}
 
 
 @stage
-def statistics_table(out: Draft, encoded: Output) -> Facts:
+def statistics_table(out: StageContext, encoded: Output) -> Metadata:
     data = Prepared.load(encoded.folder)
     validation, lengths = int((data.folds >= 0).sum()), data.texts.lengths - 1
     training = len(lengths) - (validation if data.fold_count == 1 else 0)
     return {
-        "splits": {"training": training, "validation": validation, "test": encoded.facts["test_rows"]},
+        "splits": {"training": training, "validation": validation, "test": encoded.metadata["test_rows"]},
         "folds": data.fold_count,
         "median_tokens": float(np.median(lengths)),
         "most_tokens": int(lengths.max()),

@@ -4,13 +4,13 @@ from dataclasses import asdict
 
 import torch
 
-from seqflow.contract import Refits
-from seqflow.devices import choose_device, fast_precision
-from seqflow.jobs import JOBS, save_model
+from seqflow.base.devices import choose_device, fast_precision
+from seqflow.base.settings import Settings, TrainConfig, Training
+from seqflow.core.inputs import Refits
 from seqflow.nn.training import Trainer
-from seqflow.settings import Settings, TrainConfig, Training
-from seqflow.tasks.stage import Draft, Facts, Output, stage
-from seqflow.tasks.tracking import current_run
+from seqflow.runtime.stage import Metadata, Output, StageContext, stage
+from seqflow.runtime.tracking import current_run
+from seqflow.store.models import JOBS, save_model
 
 
 def train_network(config: TrainConfig, encoded: Output, notes: list[str]) -> Output | None:
@@ -25,12 +25,12 @@ def train_network(config: TrainConfig, encoded: Output, notes: list[str]) -> Out
             raise
         notes.append(f"The network failed, and was left out. {' '.join(str(error).split())}")
         return None
-    if not run.is_aside:
-        run.log(facts={"checks": network.facts["checks"]})
+    if not run.is_retraining_champion:
+        run.log(metadata={"checks": network.metadata["checks"]})
     return network
 
 
-def training_arguments(config: TrainConfig, encoded: Output) -> Facts:
+def training_arguments(config: TrainConfig, encoded: Output) -> Metadata:
     """The device and the precision are settled first, since the stage's output depends on both."""
     device, training = choose_device(config.device_for("train")), config.part(Training)
     if training.arithmetic == "auto":
@@ -39,7 +39,7 @@ def training_arguments(config: TrainConfig, encoded: Output) -> Facts:
     return {"job": config.job, "encoded": encoded, "network": network, "training": training, "device": str(device)}
 
 
-def train(out: Draft, job: str, encoded: Output, network: Settings, training: Training, device: str) -> Facts:
+def train(out: StageContext, job: str, encoded: Output, network: Settings, training: Training, device: str) -> Metadata:
     torch.manual_seed(training.seed)
     objective = JOBS[job].objective(encoded.folder, network, training, torch.device(device))
     record = asdict(Trainer(objective, training, out.checkpoint).fit())
@@ -52,10 +52,10 @@ def train(out: Draft, job: str, encoded: Output, network: Settings, training: Tr
         for turn, later in enumerate(own.refits(objective, epochs)):
             objective = later
             record["seconds"] += Trainer(later, again, out.checkpoint.with_suffix(f".refit{turn}")).fit().seconds
-    model, facts = JOBS[job].trained_model(encoded.folder, objective)
+    model, metadata = JOBS[job].trained_model(encoded.folder, objective)
     save_model(model, out.model)
     return {
-        **facts,
+        **metadata,
         "learning_rate": plan.learning_rate,
         "weight_decay": plan.weight_decay,
         **{name: record[name] for name in ("steps", "seconds", "stopped_early", "best_check", "checks")},

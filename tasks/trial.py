@@ -8,13 +8,13 @@ from pathlib import Path
 
 import torch
 
-from seqflow.errors import InputError
-from seqflow.jobs import JOBS, load_model
-from seqflow.promotion import validation_cost
-from seqflow.settings import Choice, TrainConfig
-from seqflow.tasks.stage import Draft, Facts, Output, build
+from seqflow.base.errors import InputError
+from seqflow.base.settings import Choice, TrainConfig
+from seqflow.base.workspace import Workspace
+from seqflow.runtime.stage import Metadata, Output, StageContext, build
+from seqflow.store.models import JOBS, load_model
+from seqflow.store.promotion import validation_cost
 from seqflow.tasks.train import train, training_arguments
-from seqflow.workspace import Workspace
 
 _torch_lock = threading.Lock()
 """torch's seed and threads belong to the whole process, and a worker may run several tasks."""
@@ -24,7 +24,7 @@ _torch_lock = threading.Lock()
 class Outcome:
     cost: float = math.inf
     folder: Path | None = None
-    training: Facts | None = None
+    training: Metadata | None = None
     error: str | None = None
 
 
@@ -46,12 +46,12 @@ def trial(
             return Outcome(error=str(error))
         given = {"examples": examples, "baseline": baseline, "network": network, "choice": config.choice}
         validated, _ = build(workspace, validate, job=config.job, device=arguments["device"], **given)
-    return Outcome(validated.facts["cost"], network.folder, network.facts)
+    return Outcome(validated.metadata["cost"], network.folder, network.metadata)
 
 
 def validate(
-    out: Draft, job: str, examples: Output, baseline: Output, network: Output, choice: Choice, device: str
-) -> Facts:
+    out: StageContext, job: str, examples: Output, baseline: Output, network: Output, choice: Choice, device: str
+) -> Metadata:
     where = torch.device(device)
     model = JOBS[job].combine(
         load_model(baseline.model, where), load_model(network.model, where), examples.folder, choice

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import torch
 
-from seqflow.contract import Refits
-from seqflow.forecaster import config as forecasting
-from seqflow.forecaster.data import Layout
-from seqflow.forecaster.prepared import Prepared, clean_series, split_series
-from seqflow.jobs import JOBS, load_model, save_model
+from seqflow.base.settings import Training
+from seqflow.core.inputs import Refits
+from seqflow.jobs.forecaster import config as forecasting
+from seqflow.jobs.forecaster.data import Layout
+from seqflow.jobs.forecaster.prepared import Prepared, clean_series, split_series
+from seqflow.jobs.translator import config as translating
+from seqflow.jobs.translator.data import clean_pairs, split_pairs
+from seqflow.jobs.translator.prepared import EXAMPLES_FILE
+from seqflow.jobs.translator.prepared import Prepared as PreparedPairs
 from seqflow.nn.training import Trainer
-from seqflow.settings import Training
-from seqflow.translator import config as translating
-from seqflow.translator.data import clean_pairs, split_pairs
-from seqflow.translator.prepared import EXAMPLES_FILE
-from seqflow.translator.prepared import Prepared as PreparedPairs
+from seqflow.store.models import JOBS, load_model, save_model
 
 CPU = torch.device("cpu")
 
@@ -46,9 +46,9 @@ def fit_forecaster(scratch, path, device=CPU, **settings):
     """The model with its tested members, and its data."""
     config = forecasting.ForecasterConfig.parse({"data": str(path), **settings})
     files = {split: [Path(source)] for split, source in config.sources.items()}
-    panel, given, facts = clean_series(files, config.part(forecasting.SeriesReading))
+    panel, given, metadata = clean_series(files, config.part(forecasting.SeriesReading))
     horizon, cuts = split_series(panel, given, config.horizon, config.split)
-    data = Prepared.of(panel, Layout.from_json(facts["layout"]), cuts, horizon, config.part(forecasting.Framing))
+    data = Prepared.of(panel, Layout.from_json(metadata["layout"]), cuts, horizon, config.part(forecasting.Framing))
     data.save(folder := Path(tempfile.mkdtemp(dir=scratch)))
     return fit(config, folder, forecasting.NetworkSettings, config.choice, device), data
 
@@ -57,8 +57,8 @@ def fit_translator(scratch, path, device=CPU, **settings):
     """The model, and its examples' folder."""
     config = translating.TranslatorConfig.parse({"data": str(path), **settings})
     files = {split: [Path(source)] for split, source in config.sources.items()}
-    rows, facts = clean_pairs(files, config.part(translating.PairColumns), config.part(translating.Filtering))
+    rows, metadata = clean_pairs(files, config.part(translating.PairColumns), config.part(translating.Filtering))
     examples, encoded = (Path(tempfile.mkdtemp(dir=scratch)) for _ in range(2))
     (rows := split_pairs(rows, config.split)).to_parquet(examples / EXAMPLES_FILE)
-    PreparedPairs.of(rows, facts["columns"], config.part(translating.PairTokens)).save(encoded)
+    PreparedPairs.of(rows, metadata["columns"], config.part(translating.PairTokens)).save(encoded)
     return fit(config, encoded, translating.NetworkSettings, config, device, examples), examples

@@ -6,25 +6,25 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 from seqflow import InputError
-from seqflow.classifier import baseline
-from seqflow.classifier.calibration import Blend, log_softmax, sure_threshold
-from seqflow.classifier.config import ClassifierChoice, ClassifierConfig, NetworkSettings
-from seqflow.classifier.job import ClassifierJob
-from seqflow.classifier.labels import in_order
-from seqflow.classifier.network import Committee
-from seqflow.classifier.predictor import Examples
-from seqflow.classifier.prepared import EXAMPLES_FILE, Prepared
-from seqflow.classifier.scores import evaluation
-from seqflow.classifier.sizing import choose_sizes
-from seqflow.classifier.splitting import ALWAYS_TRAINED, FOLDS, TEST, split_examples
-from seqflow.classifier.tokens import encode, segments_of
-from seqflow.devices import choose_device, fast_precision, present_devices
-from seqflow.jobs import load_model, save_model
+from seqflow.base.devices import choose_device, fast_precision, present_devices
+from seqflow.base.settings import Training
+from seqflow.jobs.classifier import baseline
+from seqflow.jobs.classifier.calibration import Blend, log_softmax, sure_threshold
+from seqflow.jobs.classifier.config import ClassifierChoice, ClassifierConfig, NetworkSettings
+from seqflow.jobs.classifier.job import ClassifierJob
+from seqflow.jobs.classifier.labels import in_order
+from seqflow.jobs.classifier.network import Committee
+from seqflow.jobs.classifier.predictor import Examples
+from seqflow.jobs.classifier.prepared import EXAMPLES_FILE, Prepared
+from seqflow.jobs.classifier.scores import evaluation
+from seqflow.jobs.classifier.sizing import choose_sizes
+from seqflow.jobs.classifier.splitting import ALWAYS_TRAINED, FOLDS, TEST, split_examples
+from seqflow.jobs.classifier.tokens import encode, segments_of
 from seqflow.nn.recurrent import Bidirectional
 from seqflow.nn.training import Trainer
-from seqflow.predictor import Predictor
-from seqflow.promotion import contest
-from seqflow.settings import Training
+from seqflow.serving.predictor import Predictor
+from seqflow.store.models import load_model, save_model
+from seqflow.store.promotion import contest
 from seqflow.text.sentences import text_hashes
 
 JOB, CPU = ClassifierJob(), torch.device("cpu")

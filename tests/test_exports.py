@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 from test_series import lines, outline, read
 
-from seqflow.errors import InputError
-from seqflow.forecaster.config import SeriesReading
-from seqflow.forecaster.data import Layout
-from seqflow.forecaster.prepared import read_series
+from seqflow.base.errors import InputError
+from seqflow.jobs.forecaster.config import SeriesReading
+from seqflow.jobs.forecaster.data import Layout
+from seqflow.jobs.forecaster.prepared import read_series
 
 MONTHS = pd.date_range("2019-01-01", periods=48, freq="MS")
 QUARTERS = pd.date_range("2015-01-01", periods=24, freq="QS")

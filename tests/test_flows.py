@@ -16,8 +16,8 @@ import pandas as pd
 import pytest
 
 import seqflow
-from seqflow.registry import Registry
-from seqflow.workspace import Workspace
+from seqflow.base.workspace import Workspace
+from seqflow.store.registry import Registry
 
 STAGES = ["download", "clean", "split", "tokenize", "statistics", "baseline", "train", "evaluate", "report", "publish"]
 QUICK = {"epochs": 2, "width": 32}
@@ -117,7 +117,7 @@ def test_changed_content_is_noticed_though_size_and_time_are_the_same(saved):
 
 
 def test_changed_code_and_a_deleted_output_are_never_answered_from_the_cache(saved, tmp_path, monkeypatch):
-    from seqflow.tasks import source, stage
+    from seqflow.runtime import source, stage
 
     path = saved("one two three\n")
     shutil.rmtree(seqflow.stats(path)["tables"])

@@ -6,11 +6,11 @@ import pytest
 import torch
 from stages import fit_forecaster, reopened
 
-from seqflow.devices import present_devices
-from seqflow.errors import InputError
-from seqflow.forecaster.findings import findings
-from seqflow.forecaster.splitting import Origins
-from seqflow.predictor import Predictor
+from seqflow.base.devices import present_devices
+from seqflow.base.errors import InputError
+from seqflow.jobs.forecaster.findings import findings
+from seqflow.jobs.forecaster.splitting import Origins
+from seqflow.serving.predictor import Predictor
 from seqflow.sources.series_sets import sine, wide_to_long
 
 

@@ -6,22 +6,22 @@ import torch
 from preparing import prepare
 
 from seqflow import InputError
-from seqflow.devices import choose_device, present_devices
-from seqflow.jobs import FORMAT, load_model, save_model
-from seqflow.lm import cache, ensemble
-from seqflow.lm.choice import choose_member
-from seqflow.lm.config import Generation, NetworkSettings
-from seqflow.lm.data import suitable_tokens
-from seqflow.lm.ensemble import Ensemble
-from seqflow.lm.generation import Reader, narrowed
-from seqflow.lm.objective import NextToken
-from seqflow.lm.predictor import LanguageModel
-from seqflow.lm.reading import Streams, network_outputs
-from seqflow.lm.sizing import choose_sizes
+from seqflow.base.devices import choose_device, present_devices
+from seqflow.base.settings import Training
+from seqflow.jobs.lm import cache, ensemble
+from seqflow.jobs.lm.choice import choose_member
+from seqflow.jobs.lm.config import Generation, NetworkSettings
+from seqflow.jobs.lm.data import suitable_tokens
+from seqflow.jobs.lm.ensemble import Ensemble
+from seqflow.jobs.lm.generation import Reader, narrowed
+from seqflow.jobs.lm.objective import NextToken
+from seqflow.jobs.lm.predictor import LanguageModel
+from seqflow.jobs.lm.reading import Streams, network_outputs
+from seqflow.jobs.lm.sizing import choose_sizes
 from seqflow.nn.training import Trainer
-from seqflow.predictor import Predictor
-from seqflow.promotion import contest
-from seqflow.settings import Training
+from seqflow.serving.predictor import Predictor
+from seqflow.store.models import FORMAT, load_model, save_model
+from seqflow.store.promotion import contest
 from seqflow.text.fingerprints import fingerprints
 
 

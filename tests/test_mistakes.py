@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from seqflow.cli import main
-from seqflow.lm.config import LanguageModelConfig
+from seqflow.jobs.lm.config import LanguageModelConfig
 from seqflow.sources.job_file import read_job_file
 
 

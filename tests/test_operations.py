@@ -9,8 +9,8 @@ import pytest
 from filelock import FileLock
 
 import seqflow
-from seqflow.registry import Registry
-from seqflow.workspace import Workspace
+from seqflow.base.workspace import Workspace
+from seqflow.store.registry import Registry
 
 pytestmark = pytest.mark.usefixtures("flow_workspace")
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -127,8 +127,8 @@ def test_a_copied_or_moved_workspace_keeps_to_itself(versions, train, flow_works
 
 
 def test_a_flow_that_skips_the_first_checks_still_never_writes_over_its_input(saved):
-    from seqflow.configs import CONFIGS, flow_of
-    from seqflow.tasks.orchestration import prefect_session
+    from seqflow.jobs.configs import CONFIGS, flow_of
+    from seqflow.runtime.orchestration import prefect_session
 
     own = saved("mine\n", "new.txt")
     config = CONFIGS["lm"](data="python-docs", predict_file=own, predictions=own)

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import pytest
 
 from seqflow import InputError, api
-from seqflow.answers import write_predictions
-from seqflow.classifier.config import ClassifierConfig
-from seqflow.contract import Inputs
-from seqflow.registry import Registry
+from seqflow.base.workspace import Workspace
+from seqflow.core.inputs import Inputs
+from seqflow.jobs.classifier.config import ClassifierConfig
+from seqflow.serving.answers import write_predictions
 from seqflow.sources.writing import write_table
-from seqflow.workspace import Workspace
+from seqflow.store.registry import Registry
 
 PREDICTOR = SimpleNamespace(
     model=SimpleNamespace(job="classifier"), stream=lambda *_, **__: (Inputs([]), iter([{"label": "good"}]))

@@ -11,15 +11,15 @@ from stages import fit_forecaster
 from test_classifier import fit as fit_classifier
 
 import seqflow
-from seqflow.classifier import drift as classifier_drift
-from seqflow.classifier.calibration import Blend, cross_fitted, log_softmax, sure_threshold
-from seqflow.classifier.scores import evaluation
-from seqflow.forecaster.config import ForecasterConfig, SeriesColumns
-from seqflow.forecaster.drift import data_concerns
-from seqflow.forecaster.prepared import read_series
-from seqflow.promotion import contest, judge
-from seqflow.registry import Registry
-from seqflow.workspace import Workspace
+from seqflow.base.workspace import Workspace
+from seqflow.jobs.classifier import drift as classifier_drift
+from seqflow.jobs.classifier.calibration import Blend, cross_fitted, log_softmax, sure_threshold
+from seqflow.jobs.classifier.scores import evaluation
+from seqflow.jobs.forecaster.config import ForecasterConfig, SeriesColumns
+from seqflow.jobs.forecaster.drift import data_concerns
+from seqflow.jobs.forecaster.prepared import read_series
+from seqflow.store.promotion import contest, judge
+from seqflow.store.registry import Registry
 
 
 def sales(weeks=101, stores=6, brands=8):

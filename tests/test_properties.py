@@ -14,21 +14,21 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from seqflow.classifier.splitting import TEST, split_examples
-from seqflow.errors import InputError
-from seqflow.forecaster.config import SeriesReading
-from seqflow.forecaster.panel import Panel, Series
-from seqflow.forecaster.prepared import read_series
-from seqflow.forecaster.splitting import rolling_origins, split_by_time
-from seqflow.job_files import read_job
-from seqflow.settings import FileReading
+from seqflow.base.errors import InputError
+from seqflow.base.settings import FileReading
+from seqflow.jobs.classifier.splitting import TEST, split_examples
+from seqflow.jobs.files import read_job
+from seqflow.jobs.forecaster.config import SeriesReading
+from seqflow.jobs.forecaster.panel import Panel, Series
+from seqflow.jobs.forecaster.prepared import read_series
+from seqflow.jobs.forecaster.splitting import rolling_origins, split_by_time
+from seqflow.jobs.translator.config import PairColumns, PairTokens
+from seqflow.jobs.translator.data import read_pairs, split_pairs
+from seqflow.jobs.translator.tokens import decode, encode, learn_tokenizer, tidy
 from seqflow.sources import text as text_files
 from seqflow.sources.calendars import DAY, Calendar
 from seqflow.sources.table_files import read_table
 from seqflow.text.sentences import text_hashes
-from seqflow.translator.config import PairColumns, PairTokens
-from seqflow.translator.data import read_pairs, split_pairs
-from seqflow.translator.tokens import decode, encode, learn_tokenizer, tidy
 
 WITH_FILES = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
 CELLS = [

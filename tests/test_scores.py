@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from seqflow.scores import Evaluation, verdict
+from seqflow.core.scores import Evaluation, verdict
 
 
 def evaluation(baseline, model):

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from seqflow.errors import InputError
-from seqflow.forecaster.config import SeriesReading
-from seqflow.forecaster.prepared import read_series, split_series
+from seqflow.base.errors import InputError
+from seqflow.jobs.forecaster.config import SeriesReading
+from seqflow.jobs.forecaster.prepared import read_series, split_series
 from seqflow.sources import columnar
 
 

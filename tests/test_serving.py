@@ -18,9 +18,9 @@ import pytest
 from processes import post, running, wait_until
 
 import seqflow
-from seqflow import scoring
-from seqflow.ports import listen
-from seqflow.predictor import flattened
+from seqflow.base.ports import listen
+from seqflow.serving import http as scoring
+from seqflow.serving.predictor import flattened
 
 STORED = Path(__file__).parent / "stored"
 ENDLESS = {"inputs": ["The"] * 5000, "params": {"length": 100_000}}
@@ -59,7 +59,7 @@ TABLES = {
 def test_every_way_in_gives_the_same_answers(name, tmp_path, saved, command):
     import mlflow.pyfunc
 
-    from seqflow.serving import save_mlflow_model
+    from seqflow.serving.mlflow_model import save_mlflow_model
 
     (header, *rows), options = TABLES[name]
     csv.writer(text := io.StringIO(), delimiter=";").writerows([header, *rows])

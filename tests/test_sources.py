@@ -13,8 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seqflow import InputError
-from seqflow.files import file_digest
-from seqflow.settings import TableReading, without_secrets
+from seqflow.base.files import file_digest
+from seqflow.base.settings import TableReading, without_secrets
+from seqflow.base.workspace import Workspace
 from seqflow.sources import download as downloads
 from seqflow.sources import text as texts
 from seqflow.sources.catalogue import CATALOGUE, RemoteFile, python_docs
@@ -23,7 +24,6 @@ from seqflow.sources.frames import texts_of
 from seqflow.sources.locate import locate
 from seqflow.sources.table_files import read_table
 from seqflow.sources.text import Document, pieces, read_lines
-from seqflow.workspace import Workspace
 
 BODY = b"some text\n" * 1000
 SHA256 = hashlib.sha256(BODY).hexdigest()

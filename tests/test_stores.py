@@ -12,10 +12,10 @@ import httpx
 import pytest
 
 import seqflow
-from seqflow.ports import listen
-from seqflow.registry import Registry
-from seqflow.tasks.orchestration import Server, prefect_session
-from seqflow.workspace import Workspace
+from seqflow.base.ports import listen
+from seqflow.base.workspace import Workspace
+from seqflow.runtime.orchestration import Server, prefect_session
+from seqflow.store.registry import Registry
 
 
 @pytest.fixture(scope="module")
@@ -24,25 +24,25 @@ def registry(flow_workspace):
 
 
 def test_any_fact_becomes_a_metric_of_its_own(registry):
-    from seqflow.tasks.tracking import Run  # here, since importing Prefect makes its home
+    from seqflow.runtime.tracking import Run  # here, since importing Prefect makes its home
 
     keys = ["a, b", "a; b", "a b", "a_b", "A_b", "", ".", "..", "../x", "a//b", "/", "x\n", "€ (%)", "\ud83d", 7]
     keys += ["k" * 300 + "1", "k" * 300 + "2"]
-    facts = {key: place for place, key in enumerate(keys)} | {"a": {"b": -1}}
-    experiment = registry.experiment("facts")
+    metadata = {key: place for place, key in enumerate(keys)} | {"a": {"b": -1}}
+    experiment = registry.experiment("metadata")
     run = Run(Workspace.at(), registry, experiment, registry.client.create_run(experiment).info.run_id)
-    run.log(facts=facts)
-    run.log(facts={"curve": [{"step": step, "loss, raw": -2} for step in (1, 2)]})
+    run.log(metadata=metadata)
+    run.log(metadata={"curve": [{"step": step, "loss, raw": -2} for step in (1, 2)]})
     metrics = registry.client.get_run(run.id).data.metrics
     assert sorted(metrics.values()) == list(range(-2, len(keys))) and metrics["a_b"] == 2
-    with registry.publishing("facts"):
-        assert "facts (publishing)" not in registry.names()
+    with registry.publishing("metadata"):
+        assert "metadata (publishing)" not in registry.names()
 
 
 def test_two_workspaces_on_one_store_never_publish_at_once(registry, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", registry.uri)
-    monkeypatch.setattr("seqflow.lease.LEASE_SECONDS", 1.0)
-    monkeypatch.setattr("seqflow.lease._POLL_SECONDS", 0.02)
+    monkeypatch.setattr("seqflow.store.lease.LEASE_SECONDS", 1.0)
+    monkeypatch.setattr("seqflow.store.lease._POLL_SECONDS", 0.02)
     machines, events = [Registry(Workspace.at(tmp_path / name)) for name in "abc"], []
     registry.client.create_registered_model("race (publishing)", {"holder": "one that was killed"})
 
@@ -60,9 +60,7 @@ def test_two_workspaces_on_one_store_never_publish_at_once(registry, tmp_path, m
 
 
 def test_a_holder_that_was_killed_does_not_hold_up_its_own_workspace(registry):
-    script = (
-        "import os, seqflow.registry as r\nwith r.Registry(r.Workspace.at()).publishing('killed'):\n    os._exit(9)"
-    )
+    script = "import os, seqflow.store.registry as r\nwith r.Registry(r.Workspace.at()).publishing('killed'):\n    os._exit(9)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 9
     started = time.monotonic()
     with registry.publishing("killed"):
@@ -78,7 +76,7 @@ def test_searches_read_every_page(registry, prose, saved, monkeypatch):
         return registry.names(), registry.experiment_ids(), len(registry.versions("paged")), seqflow.prune()
 
     whole = found()
-    monkeypatch.setattr("seqflow.registry.PAGE_SIZE", 1)
+    monkeypatch.setattr("seqflow.store.registry.PAGE_SIZE", 1)
     assert found() == whole
 
 
@@ -95,10 +93,10 @@ def test_recovery_closes_all_its_own_dead_runs_and_no_other_machines(registry, m
     from prefect import flow, get_client
     from prefect.states import Running
 
-    from seqflow.tasks.recovery import close_dead_runs
+    from seqflow.runtime.recovery import close_dead_runs
 
-    monkeypatch.setattr("seqflow.tasks.recovery._TIME_TO_TAKE_THE_LOCK", timedelta(0))
-    monkeypatch.setattr("seqflow.registry.PAGE_SIZE", 1)
+    monkeypatch.setattr("seqflow.runtime.recovery._TIME_TO_TAKE_THE_LOCK", timedelta(0))
+    monkeypatch.setattr("seqflow.store.registry.PAGE_SIZE", 1)
     workspace = Workspace.at()
 
     @flow
@@ -144,7 +142,7 @@ def test_a_run_in_an_odd_folder_behind_a_proxy_from_inside_a_uv_project(web, pro
 
 
 def test_a_prefect_server_that_is_silent_is_named_without_a_traceback(flow_workspace, monkeypatch):
-    monkeypatch.setattr("seqflow.tasks.orchestration.ANSWER_SECONDS", 0.1)
+    monkeypatch.setattr("seqflow.runtime.orchestration.ANSWER_SECONDS", 0.1)
     with listen(0) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}/api"
         with pytest.raises(ConnectionError, match="stopped answering"), prefect_session(Workspace.at(), lambda: None):

@@ -17,17 +17,17 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from seqflow import InputError
-from seqflow.classifier.config import Columns
-from seqflow.classifier.data import clean_tables, read_labelled
-from seqflow.settings import FileReading
+from seqflow.base.settings import FileReading
+from seqflow.jobs.classifier.config import Columns
+from seqflow.jobs.classifier.data import clean_tables, read_labelled
+from seqflow.jobs.translator.config import PairColumns
+from seqflow.jobs.translator.data import read_pairs
 from seqflow.sources import columnar, table_files, table_parts
 from seqflow.sources.catalogue import CATALOGUE, RemoteFile
 from seqflow.sources.download import fetch_split
 from seqflow.sources.paths import local_files
 from seqflow.sources.times import time_order
 from seqflow.sources.writing import write_table
-from seqflow.translator.config import PairColumns
-from seqflow.translator.data import read_pairs
 
 
 def read(path, **columns):
@@ -36,8 +36,8 @@ def read(path, **columns):
 
 
 def cleaned(path, **columns):
-    tables, facts = clean_tables({"train": [path]}, Columns(**columns))
-    return tables["train"], facts
+    tables, metadata = clean_tables({"train": [path]}, Columns(**columns))
+    return tables["train"], metadata
 
 
 @pytest.fixture
@@ -120,8 +120,8 @@ def test_spellings_of_one_label_are_one_class_and_a_footer_is_counted_out(saved_
         (*row, f"2024-01-{day % 28 + 1:02}")
         for day, row in enumerate(reviews(40, classes=["Good"] * 2 + ["good.", " GOOD", "bad"]))
     ]
-    _, facts = cleaned(saved_table([*rows, ("Total", "", "40 rows")], header=("text", "label", "when")), time="when")
-    assert (facts["labels"], facts["dropped"]) == (["bad", "Good"], {"empty label": 1})
+    _, metadata = cleaned(saved_table([*rows, ("Total", "", "40 rows")], header=("text", "label", "when")), time="when")
+    assert (metadata["labels"], metadata["dropped"]) == (["bad", "Good"], {"empty label": 1})
 
 
 def test_a_row_of_data_is_not_taken_for_the_header(saved_table, reviews):
@@ -245,10 +245,10 @@ def test_any_table_gives_rows_or_a_clear_error(saved, lines, suffix):
     ],
 )
 def test_the_awkward_samples_give_their_stated_results(shared, name, labels, dropped, note):
-    rows, facts = cleaned(shared / "inputs/labelled" / name)
+    rows, metadata = cleaned(shared / "inputs/labelled" / name)
     assert Counter(rows["label"]) == labels
-    assert {reason: count for reason, count in facts["dropped"].items() if reason != "blank row"} == dropped
-    assert note is None or note in " ".join(facts["notes"])
+    assert {reason: count for reason, count in metadata["dropped"].items() if reason != "blank row"} == dropped
+    assert note is None or note in " ".join(metadata["notes"])
     assert name != "quoted_newlines.csv" or rows["text"][0].endswith('"no more to add"')
     assert name != "stray_quotes.tsv" or not rows["text"].str.contains("[\t\n]").any()
 
@@ -460,5 +460,5 @@ def test_a_line_above_dated_numbers_is_no_row(saved):
 
 
 def test_a_total_under_ratings_is_no_class(saved_table, reviews):
-    _, facts = cleaned(saved_table([*reviews(30, classes=(1, 2, 5)), ("Total", 80)]))
-    assert (facts["labels"], facts["dropped"]) == (["1", "2", "5"], {"total": 1})
+    _, metadata = cleaned(saved_table([*reviews(30, classes=(1, 2, 5)), ("Total", 80)]))
+    assert (metadata["labels"], metadata["dropped"]) == (["1", "2", "5"], {"total": 1})

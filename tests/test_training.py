@@ -6,15 +6,15 @@ from hypothesis import strategies as st
 from preparing import prepare
 
 from seqflow import InputError
-from seqflow.devices import choose_device, fast_precision, present_devices
-from seqflow.lm.config import NetworkSettings
-from seqflow.lm.objective import NextToken
-from seqflow.lm.sizing import choose_sizes
+from seqflow.base.devices import choose_device, fast_precision, present_devices
+from seqflow.base.settings import Training
+from seqflow.jobs.lm.config import NetworkSettings
+from seqflow.jobs.lm.objective import NextToken
+from seqflow.jobs.lm.sizing import choose_sizes
 from seqflow.nn.batching import stream_epoch
 from seqflow.nn.recurrent import Recurrent
 from seqflow.nn.softmax import sample_candidates
 from seqflow.nn.training import PATIENCE, Trainer
-from seqflow.settings import Training
 
 every_device = pytest.mark.parametrize("device", present_devices())
 

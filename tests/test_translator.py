@@ -10,19 +10,19 @@ import torch
 from stages import fit_translator, reopened
 from torch.nn import functional
 
-from seqflow.devices import present_devices
-from seqflow.errors import InputError
-from seqflow.jobs import JOBS
+from seqflow.base.devices import present_devices
+from seqflow.base.errors import InputError
+from seqflow.jobs.translator.baseline import WordByWord
+from seqflow.jobs.translator.config import Filtering, PairColumns
+from seqflow.jobs.translator.data import clean_pairs, read_pairs, split_pairs
+from seqflow.jobs.translator.findings import findings
+from seqflow.jobs.translator.network import Network, Shape
+from seqflow.jobs.translator.scores import Scorer, bleu_tokenizer
+from seqflow.jobs.translator.search import beam_search
 from seqflow.nn.softmax import IGNORED, smoothed_loss
-from seqflow.predictor import Predictor
+from seqflow.serving.predictor import Predictor
+from seqflow.store.models import JOBS
 from seqflow.text.vocabulary import BOS, EOS, PAD
-from seqflow.translator.baseline import WordByWord
-from seqflow.translator.config import Filtering, PairColumns
-from seqflow.translator.data import clean_pairs, read_pairs, split_pairs
-from seqflow.translator.findings import findings
-from seqflow.translator.network import Network, Shape
-from seqflow.translator.scores import Scorer, bleu_tokenizer
-from seqflow.translator.search import beam_search
 
 NETWORKS = list(itertools.product(["stacked", "textbook"], [True, False]))
 HEADER = ("English", "French")
@@ -173,8 +173,11 @@ def test_sample_pairs(shared):
 def test_unfit_pairs_are_counted_and_a_test_file_is_kept_whole(pairs, saved_table):
     unfit = [("A cat.", ""), ("word " * 200, "mot " * 200), ("Hi.", "Une phrase qui ne traduit rien du tout. " * 3)]
     files = {split: [saved_table([*pairs(50), *unfit], f"{split}.csv", HEADER)] for split in ("train", "test")}
-    rows, facts = clean_pairs(files, PairColumns(), Filtering())
-    assert (facts["rows"], facts["dropped"]) == (50, {"an empty side": 1, "too long": 1, "lengths do not match": 1})
+    rows, metadata = clean_pairs(files, PairColumns(), Filtering())
+    assert (metadata["rows"], metadata["dropped"]) == (
+        50,
+        {"an empty side": 1, "too long": 1, "lengths do not match": 1},
+    )
     assert (split_pairs(rows, None)["split"] == "test").sum() == 53
 
 

@@ -12,11 +12,11 @@ from pathlib import Path
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from seqflow.configs import CONFIGS
-from seqflow.devices import fast_precision
-from seqflow.jobs import JOBS
+from seqflow.base.devices import fast_precision
+from seqflow.base.settings import Training
+from seqflow.jobs.configs import CONFIGS
 from seqflow.nn.training import Trainer
-from seqflow.settings import Training
+from seqflow.store.models import JOBS
 
 job, encoded, arithmetic = sys.argv[1:]
 cpu = torch.device("cpu")

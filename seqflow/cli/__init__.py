@@ -12,11 +12,11 @@ from pathlib import Path
 from cyclopts import CycloptsError
 from pydantic import ValidationError
 
+from seqflow.base.errors import Cancelled, InputError
+from seqflow.base.settings import explain, without_secrets
+from seqflow.base.workspace import Workspace
 from seqflow.cli import operations  # noqa: F401  (adds its commands)
 from seqflow.cli.commands import app
-from seqflow.errors import Cancelled, InputError
-from seqflow.settings import explain, without_secrets
-from seqflow.workspace import Workspace
 
 
 def main(arguments: list[str] | None = None) -> None:

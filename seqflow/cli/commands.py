@@ -8,20 +8,20 @@ from typing import Annotated, Any
 from cyclopts import App, Parameter
 
 from seqflow import __version__, api
-from seqflow.answers import check_output, write_answers
-from seqflow.classifier.config import ClassifierConfig
+from seqflow.base.errors import InputError
+from seqflow.base.progress import log
+from seqflow.base.settings import Explaining, FileReading, Settings
+from seqflow.base.workspace import Workspace
 from seqflow.cli import display
-from seqflow.errors import InputError
-from seqflow.forecaster.config import ForecasterConfig, Forecasting, SeriesColumns
-from seqflow.lm.config import Generation, LanguageModelConfig
-from seqflow.progress import log
+from seqflow.jobs.classifier.config import ClassifierConfig
+from seqflow.jobs.forecaster.config import ForecasterConfig, Forecasting, SeriesColumns
+from seqflow.jobs.lm.config import Generation, LanguageModelConfig
+from seqflow.jobs.translator.config import Searching, TranslatorConfig
 from seqflow.report.wording import overlap_notes
-from seqflow.settings import Explaining, FileReading, Settings
+from seqflow.serving.answers import check_output, write_answers
 from seqflow.sources.outputs import OutputRecord
 from seqflow.sources.paths import local_files
 from seqflow.text.config import CorpusConfig
-from seqflow.translator.config import Searching, TranslatorConfig
-from seqflow.workspace import Workspace
 
 app = App(
     name="seqflow",

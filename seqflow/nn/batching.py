@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seqflow.errors import InputError
+from seqflow.base.errors import InputError
 
 Sampling = Literal["sequential", "random"]
 

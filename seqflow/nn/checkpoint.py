@@ -11,7 +11,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from seqflow.files import atomic
+from seqflow.base.files import atomic
 
 Tensors = dict[str, Tensor]
 

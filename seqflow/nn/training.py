@@ -11,8 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from seqflow.errors import InputError
-from seqflow.memory import keep_freed_memory
+from seqflow.base.errors import InputError
+from seqflow.base.memory import keep_freed_memory
+from seqflow.base.progress import log, progress_bar
+from seqflow.base.settings import Training
 from seqflow.nn.checkpoint import (
     Tensors,
     flattened,
@@ -22,8 +24,6 @@ from seqflow.nn.checkpoint import (
     save_tensors,
     set_random_state,
 )
-from seqflow.progress import log, progress_bar
-from seqflow.settings import Training
 
 WARM_UP, DECAY = 0.02, 0.7
 """Shares of the schedule: the rate climbs, holds, and then falls in a line to zero."""

@@ -19,8 +19,8 @@ TOKEN_NAMES = {
 _SPLIT_NAMES = {"train": "training", "valid": "validation", "test": "test"}
 
 
-def corpus_contents(facts: dict[str, dict[str, Any]]) -> Contents:
-    cleaned, tokenized, statistics = facts["clean"], facts["tokenize"], facts["statistics"]
+def corpus_contents(metadata: dict[str, dict[str, Any]]) -> Contents:
+    cleaned, tokenized, statistics = metadata["clean"], metadata["tokenize"], metadata["statistics"]
     lead = (
         f"The text has {tokenized['splits']['train']:,} {TOKEN_NAMES[tokenized['tokenizer']]} "
         f"of {statistics['distinct'][0]:,} kinds."

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 from seqflow import __version__
-from seqflow.files import atomic
+from seqflow.base.files import atomic
 from seqflow.report.blocks import Picture, Section, Table
 
 _TEMPLATES = jinja2.Environment(

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from seqflow.files import atomic
+from seqflow.base.files import atomic
 from seqflow.sources import series_sets
 from seqflow.sources.imdb import reviews_as_csv
 

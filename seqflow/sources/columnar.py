@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from seqflow.settings import TableReading
+from seqflow.base.settings import TableReading
 from seqflow.sources.table_files import joined, read_parts
 from seqflow.sources.table_formats import Asked
 from seqflow.sources.tables import Table, as_text

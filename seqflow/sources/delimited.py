@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from seqflow.errors import InputError
+from seqflow.base.errors import InputError
 from seqflow.sources.tables import MAX_TABLE_BYTES
 from seqflow.sources.text import PIECE_CHARACTERS, Document, pieces
 

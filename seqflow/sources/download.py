@@ -13,10 +13,10 @@ from urllib.parse import quote, unquote
 
 import httpx
 
-from seqflow.errors import InputError
-from seqflow.files import atomic, file_digest
-from seqflow.progress import log, progress_bar
-from seqflow.settings import credentials_of, is_url, without_secrets
+from seqflow.base.errors import InputError
+from seqflow.base.files import atomic, file_digest
+from seqflow.base.progress import log, progress_bar
+from seqflow.base.settings import credentials_of, is_url, without_secrets
 from seqflow.sources.catalogue import DataSet, RemoteFile
 from seqflow.sources.tables import TABLE_SUFFIXES
 from seqflow.sources.text import require_room, room_for

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from seqflow.errors import InputError
-from seqflow.progress import check_wanted
+from seqflow.base.errors import InputError
+from seqflow.base.progress import check_wanted
 from seqflow.sources.tables import Table, as_text
 
 MAX_TEXT_CHARACTERS = 1_000_000

@@ -5,8 +5,8 @@ import gzip
 import re
 from pathlib import Path
 
-from seqflow.errors import InputError
-from seqflow.files import atomic
+from seqflow.base.errors import InputError
+from seqflow.base.files import atomic
 from seqflow.sources.text import documents
 
 

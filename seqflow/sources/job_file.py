@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from seqflow.errors import InputError
-from seqflow.settings import is_url
+from seqflow.base.errors import InputError
+from seqflow.base.settings import is_url
 from seqflow.sources.catalogue import CATALOGUE
 from seqflow.sources.text import read_lines
 

@@ -5,14 +5,14 @@ import re
 from pathlib import Path
 from typing import TypeVar
 
-from seqflow.errors import InputError
-from seqflow.files import atomic, value_digest
-from seqflow.settings import FlowConfig, is_url, without_secrets
+from seqflow.base.errors import InputError
+from seqflow.base.files import atomic, value_digest
+from seqflow.base.settings import FlowConfig, is_url, without_secrets
+from seqflow.base.workspace import Workspace
 from seqflow.sources.catalogue import CATALOGUE, DataSet
 from seqflow.sources.download import download, fetch_split, in_local_mirror
 from seqflow.sources.paths import local_files
 from seqflow.sources.text import Files
-from seqflow.workspace import Workspace
 
 TARGET = "_target"
 """After a split's name, the other side of its pairs."""

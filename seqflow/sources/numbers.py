@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from seqflow.errors import InputError
+from seqflow.base.errors import InputError
 from seqflow.sources.columnar import Columnar
 
 LARGEST = 1e30

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from seqflow.files import atomic, file_digest, read_json, value_digest, write_json
-from seqflow.progress import log
-from seqflow.workspace import Workspace
+from seqflow.base.files import atomic, file_digest, read_json, value_digest, write_json
+from seqflow.base.progress import log
+from seqflow.base.workspace import Workspace
 
 
 @dataclass

@@ -5,8 +5,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from seqflow.errors import InputError, did_you_mean
-from seqflow.settings import without_secrets
+from seqflow.base.errors import InputError, did_you_mean
+from seqflow.base.settings import without_secrets
 from seqflow.sources.catalogue import CATALOGUE
 from seqflow.sources.text import is_clutter, natural_order
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqflow.errors import InputError
+from seqflow.base.errors import InputError
 from seqflow.sources.calendars import Whole
 from seqflow.sources.time_words import MONTHS, folded, heading_unit, is_fiscal, month_names, units
 

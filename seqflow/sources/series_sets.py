@@ -5,7 +5,7 @@ import math
 import random
 from pathlib import Path
 
-from seqflow.files import atomic
+from seqflow.base.files import atomic
 
 
 def _noisy_sine(points: int, first: float, step: float, noise: float) -> str:

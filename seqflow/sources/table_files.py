@@ -11,8 +11,8 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from seqflow.errors import InputError
-from seqflow.settings import TableReading
+from seqflow.base.errors import InputError
+from seqflow.base.settings import TableReading
 from seqflow.sources.headers import name_key
 from seqflow.sources.table_formats import Asked, Part, parts_of
 from seqflow.sources.tables import MAX_TABLE_BYTES, Table

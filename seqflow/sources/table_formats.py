@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from seqflow.errors import InputError
-from seqflow.settings import TableReading
+from seqflow.base.errors import InputError
+from seqflow.base.settings import TableReading
 from seqflow.sources.delimited import SEPARATORS, Grid, parse_delimited, stretches, tidy_columns
 from seqflow.sources.headers import find_header, name_key
 from seqflow.sources.metadata import metadata_end

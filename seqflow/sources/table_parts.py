@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from seqflow.settings import TableReading
+from seqflow.base.settings import TableReading
 from seqflow.sources.table_files import read_parts
 from seqflow.sources.table_formats import Asked
 from seqflow.sources.tables import Table

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from seqflow.errors import InputError, did_you_mean
+from seqflow.base.errors import InputError, did_you_mean
 from seqflow.sources.headers import name_key
 
 MAX_COLUMNS, MAX_TABLE_BYTES = 2000, 2 * 10**9

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any, NamedTuple
 
-from seqflow.errors import InputError
+from seqflow.base.errors import InputError
 
 PIECE_CHARACTERS = 2_000_000
 MAX_FILE_CHARACTERS = 50 * 10**9

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from seqflow.errors import InputError
+from seqflow.base.errors import InputError
 from seqflow.sources.calendars import DAY, HOUR, MINUTE, SECOND, Whole, infer_calendar
 from seqflow.sources.periods import Counting, first_days, full_year, read_periods
 from seqflow.sources.time_words import MONTHS, WORD, folded, heading_unit, month_names, zone_offsets

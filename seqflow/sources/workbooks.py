@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from openpyxl.utils import column_index_from_string
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from seqflow.errors import InputError
+from seqflow.base.errors import InputError
 from seqflow.sources.headers import name_key
 from seqflow.sources.tables import MAX_TABLE_BYTES, as_text
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from seqflow.errors import InputError
-from seqflow.files import overwriting
+from seqflow.base.errors import InputError
+from seqflow.base.files import overwriting
 
 WRITABLE = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 _EXCEL_CELL_CHARACTERS, _EXCEL_ROWS = 32_767, 1_048_576

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
-from seqflow.errors import InputError
-from seqflow.settings import FileReading
+from seqflow.base.errors import InputError
+from seqflow.base.settings import FileReading
 from seqflow.sources.headers import is_number_or_date, name_key
 from seqflow.sources.table_formats import Asked, parts_of
 from seqflow.sources.table_parts import PART_CHARACTERS

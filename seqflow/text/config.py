@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from seqflow.settings import FileReading, FlowConfig, Settings
+from seqflow.base.settings import FileReading, FlowConfig, Settings
 
 TokenKind = Literal["word", "char", "whitespace", "bpe"]
 MAX_ORDER = 6

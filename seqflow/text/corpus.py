@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from seqflow.errors import InputError
+from seqflow.base.errors import InputError
 from seqflow.sources.frames import batches_of
 from seqflow.sources.table_files import TABLE_SUFFIXES
 from seqflow.sources.text import PIECE_CHARACTERS, Document, Files, describe, documents, pieces

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 THREADS = min(4, os.cpu_count() or 1)
 
 
-class Elsewhere(NamedTuple):
+class Executor(NamedTuple):
     """Somewhere to send work, such as a cluster."""
 
     submit: Callable[..., Any]
@@ -29,22 +29,22 @@ class Elsewhere(NamedTuple):
     at_once: int
 
 
-_elsewhere: ContextVar[Elsewhere | None] = ContextVar("elsewhere", default=None)
+_executor: ContextVar[Executor | None] = ContextVar("elsewhere", default=None)
 
 
 @contextmanager
-def pieces_elsewhere(place: Elsewhere | None) -> Iterator[None]:
-    token = _elsewhere.set(place)
+def using_executor(place: Executor | None) -> Iterator[None]:
+    token = _executor.set(place)
     try:
         yield
     finally:
-        _elsewhere.reset(token)
+        _executor.reset(token)
 
 
 def map_pieces(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
     """`map`, in order, with only a few pieces in memory. Here it runs on threads: NumPy and Arrow free the GIL."""
     with ThreadPoolExecutor(THREADS) as pool:
-        submit, at_once = _elsewhere.get() or (pool.submit, THREADS)
+        submit, at_once = _executor.get() or (pool.submit, THREADS)
         running: deque[Future[Result]] = deque()
         for piece in pieces:
             running.append(submit(work, piece))

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from pathlib import Path
 
-from seqflow.errors import InputError
-from seqflow.settings import Split, are_counts
+from seqflow.base.errors import InputError
+from seqflow.base.settings import Split, are_counts
 from seqflow.text.config import TokenKind
 from seqflow.text.corpus import first_tokens
 from seqflow.text.pieces import text_pieces, write_text

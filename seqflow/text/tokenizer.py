@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from seqflow.files import read_json, write_json
+from seqflow.base.files import read_json, write_json
 from seqflow.text.byte_pair import Subwords, learn_merges
 from seqflow.text.config import Cleaning, Tokenizing, TokenKind
 from seqflow.text.segmentation import segment, spans, substrings

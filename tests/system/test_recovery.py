@@ -12,10 +12,10 @@ import pytest
 from processes import interfaces, post, running, wait_until
 
 import seqflow
-from seqflow.files import folder_digest
-from seqflow.lookup import model_folder
-from seqflow.registry import Registry
-from seqflow.workspace import Workspace
+from seqflow.base.files import folder_digest
+from seqflow.base.workspace import Workspace
+from seqflow.store.lookup import model_folder
+from seqflow.store.registry import Registry
 
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 

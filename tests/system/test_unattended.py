@@ -13,8 +13,8 @@ import pytest
 from processes import ROOT, answers, free_port, interfaces, post, running, wait_until
 
 import seqflow
-from seqflow.registry import Registry
-from seqflow.workspace import Workspace
+from seqflow.base.workspace import Workspace
+from seqflow.store.registry import Registry
 
 
 def test_a_schedule_follows_a_url_and_moves_the_champion_only_when_it_should(web, saved, tmp_path, monkeypatch):

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, files, devices, progress, settings and the workspace."""

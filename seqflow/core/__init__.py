@@ -1,0 +1,1 @@
+"""What a job and a member are, and what is written once for all of them."""

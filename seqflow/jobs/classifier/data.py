@@ -1,0 +1,154 @@
+"""From users' tables to labelled examples. No row is left out without being counted."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from seqflow.base.errors import InputError
+from seqflow.jobs.classifier.config import Columns
+from seqflow.jobs.classifier.labels import (
+    in_order,
+    label_key,
+    quoted,
+    refuse_several_labels,
+    require_classes,
+    spellings,
+)
+from seqflow.sources.headers import is_number_or_date
+from seqflow.sources.table_files import read_table
+from seqflow.sources.tables import as_text
+from seqflow.sources.text import Files
+from seqflow.sources.times import time_order
+from seqflow.text.columns import label_column, text_places, texts_in
+from seqflow.text.sentences import text_hashes
+
+FEWEST_ROWS = 10
+_SPREADSHEET_ERRORS = {"#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!"}
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|average:?", re.IGNORECASE)
+
+
+@dataclass
+class Labelled:
+    """The usable rows of one table, with columns `text`, `label` and `place`, and `group` and `time` if named."""
+
+    rows: pd.DataFrame
+    columns: Columns
+    """With `text` and `label` filled in."""
+    dropped: Counter[str]
+    mended: int
+
+
+def read_labelled(files: list[Path], columns: Columns, like: Columns | None = None) -> Labelled:
+    """`like` holds the training table's columns, which are used where this table has them too."""
+    like = like or columns
+    table = read_table(files, columns, [*like.text, *filter(None, [like.label, like.group, like.time])])
+    if not table.rows:
+        raise InputError(f"{table.source} has a header and no rows. Give a file that holds some examples.")
+    others = {role: table.require(name, f"--{role}") for role in ("group", "time") if (name := getattr(columns, role))}
+    label = table.require(columns.label, "--label") if columns.label else table.find(like.label or "")
+    text = text_places(table, columns.text, like.text, {*others.values(), *([] if label is None else [label])})
+    if label is None:
+        label = label_column(table, {*text, *others.values()})
+    if label in text:
+        raise InputError(
+            f'Column "{table.titles[label]}" cannot be both the text and the label. Check --text and --label.'
+        )
+
+    texts, mended = texts_in(table, text)
+    labels = ["" if cell.strip() in _SPREADSHEET_ERRORS else cell.strip() for cell in table.column(label)]
+    rows = pd.DataFrame({"text": texts, "label": labels, "place": table.places})
+    reasons = {
+        "blank row": [
+            not (label or any(as_text(cell).strip() for cell in row))
+            for row, label in zip(table.rows, labels, strict=True)
+        ],
+        "empty text": [not cell.strip() for cell in texts],
+        "empty label": rows["label"] == "",
+    }
+    if _TOTAL.fullmatch(texts[-1].strip()) and is_number_or_date(labels[-1]) and labels.count(labels[-1]) == 1:
+        reasons["total"] = rows.index == len(rows) - 1
+    if "group" in others:
+        rows["group"] = [label_key(cell) for cell in table.column(others["group"])]
+    if "time" in others:
+        # A footer or a stray remark has no label, and its "time" must not stop the rest from being read.
+        cells = [cell if own else "" for cell, own in zip(table.column(others["time"]), rows["label"], strict=True)]
+        rows["time"] = time_order(cells, table.places, table.titles[others["time"]], columns.dates)
+        reasons["empty time"] = rows["time"].isna()
+    reason = np.select([np.asarray(applies) for applies in reasons.values()], list(reasons), "")
+    rows = rows[reason == ""].reset_index(drop=True)
+    if rows.empty:
+        raise InputError(f"No row of {table.source} has both a text and a label. Check --text and --label.")
+    refuse_several_labels(rows["label"].tolist(), rows["place"].tolist(), table.source)
+    chosen = {"text": [table.titles[place] for place in text], "label": table.titles[label]}
+    return Labelled(
+        rows, columns.model_copy(update=chosen), table.skipped + Counter(reason[reason != ""].tolist()), mended
+    )
+
+
+def clean_tables(files: Files, columns: Columns) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
+    """Each named split's rows, with one spelling for each label, and the metadata about DATA."""
+    data = read_labelled(files["train"], columns)
+    source, rows, notes = str(files["train"][0].name if len(files["train"]) == 1 else "the data"), data.rows, []
+    if len(rows) < FEWEST_ROWS:
+        raise InputError(f"{source} has {len(rows)} usable rows, and training needs at least {FEWEST_ROWS}. Add more.")
+    written = spellings(rows["label"])
+    if merged := [variants for variants in written.values() if len(variants) > 1]:
+        notes.append(f"Spellings of one label were joined under the commonest: {'; '.join(map(quoted, merged[:5]))}.")
+
+    tables = {"train": data}
+    held_out = columns.model_copy(update={"text": [], "label": None, "group": None, "time": None})
+    tables |= {split: read_labelled(files[split], held_out, data.columns) for split in files if split != "train"}
+    for split, table in tables.items():
+        table.rows["label"] = respelt(table.rows["label"].tolist(), [variants[0] for variants in written.values()])
+        table.rows["hash"] = text_hashes(table.rows["text"].tolist())
+        notes += reading_notes(table, "" if split == "train" else f" of the {split} data")
+    require_classes(rows["label"].tolist(), str(data.columns.label), source)
+
+    counts = rows["label"].value_counts()
+    if lonely := in_order(counts.index[counts == 1]):
+        notes.append(f"These classes have a single example, too few to learn or to test: {quoted(lonely)}.")
+    if conflicting := int((rows.groupby("hash")["label"].nunique() > 1).sum()):
+        notes.append(f"Texts that occur with several different labels: {conflicting:,}. All their rows were kept.")
+    for split in tables.keys() - {"train"}:
+        notes += unknown_label_notes(tables[split].rows["label"].tolist(), list(counts.index), f"The {split} data")
+    metadata = {
+        "rows": len(rows),
+        "dropped": dict(data.dropped),
+        "labels": in_order(counts.index),
+        "columns": data.columns.model_dump(include={"text", "label"}),
+        "notes": notes,
+    }
+    return {split: table.rows for split, table in tables.items()}, metadata
+
+
+def respelt(labels: list[str], known: list[str]) -> list[str]:
+    by_key = {label_key(label): label for label in known}
+    spelling = {label: by_key.get(label_key(label), label) for label in set(labels)}
+    return [spelling[label] for label in labels]
+
+
+def reading_notes(table: Labelled, whose: str = "") -> list[str]:
+    notes = []
+    if left_out := {reason: count for reason, count in table.dropped.items() if reason != "blank row"}:
+        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in left_out.items())
+        notes.append(f"Rows or files{whose} that were left out: {sum(left_out.values()):,} ({reasons}).")
+    if table.mended:
+        notes.append(f"In {table.mended:,} rows{whose}, the text ran on into unnamed columns, and was joined again.")
+    return notes
+
+
+def unknown_label_notes(labels: list[str], known: list[str], whose: str) -> list[str]:
+    classes = set(known)
+    unknown = [label for label in labels if label not in classes]
+    if len(unknown) == len(labels):
+        raise InputError(
+            f"{whose} has only labels that the model never saw: {quoted(in_order(unknown))}.\n"
+            f"Write them as in training: {quoted(in_order(known))}."
+        )
+    note = f"{whose} has labels that the model never saw: {quoted(in_order(unknown))}."
+    return [f"{note} Rows with them ({len(unknown):,}) count as mistakes."] if unknown else []

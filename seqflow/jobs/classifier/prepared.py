@@ -1,0 +1,63 @@
+"""The examples as the tokenize stage leaves them: what the baseline and the network learn from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from seqflow.base.files import read_json, write_json
+from seqflow.jobs.classifier.splitting import ALWAYS_TRAINED, TEST
+from seqflow.jobs.classifier.tokens import encode, learn_vocabulary, segments_of
+from seqflow.text.fingerprints import Fingerprints
+from seqflow.text.sentences import Encoded, Rows
+from seqflow.text.vocabulary import Vocabulary
+
+EXAMPLES_FILE = "examples.parquet"
+
+
+@dataclass
+class Prepared:
+    """Test rows are not here, so nothing that learns can see them."""
+
+    vocabulary: Vocabulary
+    labels: list[str]
+    columns: dict[str, Any]
+    texts: Encoded
+    targets: Rows
+    """Places in `labels`, never the labels' own values."""
+    folds: NDArray[np.int64]
+    hashes: Fingerprints
+
+    @property
+    def fold_count(self) -> int:
+        return int(self.folds.max()) + 1
+
+    @classmethod
+    def of(cls, examples: pd.DataFrame, labels: list[str], columns: dict[str, Any]) -> Self:
+        rows = examples[(examples["fold"] != TEST) & examples["label"].isin(labels)]
+        is_training = (rows["fold"] == ALWAYS_TRAINED) | (rows["fold"].max() > 0)
+        training, validation = (segments_of(rows["text"][part].tolist()) for part in (is_training, ~is_training))
+        vocabulary = learn_vocabulary(training)
+        rows = pd.concat([rows[is_training], rows[~is_training]])
+        targets = pd.Index(labels).get_indexer(pd.Index(rows["label"]))
+        texts = encode(training + validation, vocabulary)
+        return cls(vocabulary, labels, columns, texts, targets, rows["fold"].to_numpy(), rows["hash"].to_numpy())
+
+    def save(self, folder: Path) -> None:
+        self.vocabulary.save(folder / "vocabulary.parquet")
+        write_json(folder / "labels.json", {"labels": self.labels, "columns": self.columns})
+        ids = pa.LargeListArray.from_arrays(self.texts.offsets, self.texts.ids)
+        table = pa.table({"ids": ids, "target": self.targets, "fold": self.folds, "hash": self.hashes})
+        pq.write_table(table, folder / EXAMPLES_FILE, compression="lz4", use_dictionary=False)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        table, names = pq.ParquetFile(folder / EXAMPLES_FILE).read(), read_json(folder / "labels.json")
+        texts = Encoded.of(table["ids"].combine_chunks().flatten().to_numpy())
+        arrays = (table[name].to_numpy() for name in ("target", "fold", "hash"))
+        return cls(Vocabulary.load(folder / "vocabulary.parquet"), names["labels"], names["columns"], texts, *arrays)

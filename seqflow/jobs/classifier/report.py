@@ -1,0 +1,148 @@
+"""A classifier's report."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from seqflow.jobs.classifier.calibration import wilson_interval
+from seqflow.jobs.classifier.labels import quoted
+from seqflow.report.blocks import Block, Paragraph, Picture, Section, Shaded, Table
+from seqflow.report.page import Contents
+from seqflow.report.plots import COLOURS, svg
+from seqflow.report.training import learning_section, scores_section
+from seqflow.report.wording import overlap_notes, sure_sentence
+
+Metadata = dict[str, Any]
+
+
+def contents(metadata: dict[str, Metadata]) -> Contents:
+    evaluation, details = metadata["evaluate"], metadata["evaluate"]["details"]
+    scores = scores_section(evaluation)
+    scores.blocks += [
+        Paragraph(
+            "The baseline is logistic regression on word 1- and 2-grams, scaled by naive Bayes. Log loss and "
+            "calibration error judge the confidences, and lower is better."
+        ),
+        Paragraph(
+            f"{evaluation['test_texts_in_training']:,} of the {evaluation['test_size']['texts']:,} test texts also "
+            "occur in the training or validation data."
+        ),
+    ]
+    sections = [
+        scores,
+        *(
+            [Section("Answering only when sure", [Paragraph(sure_sentence(evaluation["sure"]))])]
+            if "sure" in evaluation
+            else []
+        ),
+        _classes(details),
+        _calibration(details["calibration"]),
+        _mistakes(details["mistakes"]),
+        *([_attention(details["shaded"])] if details["shaded"] else []),
+        _reading(metadata["clean"], metadata["statistics"]),
+        *([learning_section(metadata["train"])] if "train" in metadata else []),
+    ]
+    notes = metadata["clean"]["notes"] + overlap_notes(evaluation)
+    return Contents(f"{evaluation['verdict']} {evaluation['headline']}", notes, sections)
+
+
+def _percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.1%}"
+
+
+def _classes(details: Metadata) -> Section:
+    rows = [
+        [
+            row["label"],
+            f"{row['learnt']:,}",
+            f"{row['tested']:,}",
+            *(_percent(row[key]) for key in ("precision", "recall", "f1")),
+        ]
+        for row in details["classes"]
+    ]
+    table_caption = (
+        "Precision is the share of a class's answers that are right; recall, the share of its texts that are found."
+    )
+    labels = details["confusion"]["labels"]
+    caption = "Test texts by their label and the model's answer. Shading is the share of the row."
+    if len(labels) < len(rows):
+        caption += f" These are the {len(labels)} classes that are most often part of a mistake."
+    height = min(3 + 0.22 * len(labels), 8)
+    matrix = Picture("confusion-matrix", svg(lambda axes: _draw_confusion(axes, details["confusion"]), height), caption)
+    return Section(
+        "Classes", [matrix, Table(["class", "learnt from", "tested", "precision", "recall", "F1"], rows, table_caption)]
+    )
+
+
+def _draw_confusion(axes: Axes, confusion: Metadata) -> None:
+    counts = np.array(confusion["counts"])
+    labels = [label if len(label) <= 22 else label[:21] + "…" for label in confusion["labels"]]
+    shares = counts / counts.sum(1, keepdims=True).clip(min=1)
+    size = 10 if len(labels) <= 12 else 7
+    axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.5)
+    for row, column in zip(*counts.nonzero(), strict=True):
+        colour = "white" if shares[row, column] > 0.55 else "black"
+        axes.text(
+            column + 0.5, row + 0.5, f"{counts[row, column]:,}", ha="center", va="center", color=colour, size=size
+        )
+    middles = np.arange(len(labels)) + 0.5
+    is_crowded = max(map(len, labels)) * len(labels) > 60
+    axes.set_xticks(middles, labels, size=size, rotation=45 * is_crowded, ha="right" if is_crowded else "center")
+    axes.set_yticks(middles, labels, size=size)
+    axes.set(xlabel="the model's answer", ylabel="label")
+    axes.invert_yaxis()
+    axes.grid(False)
+
+
+def _calibration(bins: list[Metadata]) -> Section:
+    confidence, accuracy, texts = (np.array([row[key] for row in bins]) for key in ("confidence", "accuracy", "texts"))
+    low, high = wilson_interval(accuracy * texts, texts, z=1.96)
+
+    def draw(axes: Axes) -> None:
+        start = max(confidence.min() - 0.1, 0)
+        axes.plot([start, 1], [start, 1], "--", color=COLOURS[5], linewidth=0.8)
+        axes.errorbar(
+            confidence, accuracy, abs(np.array([low, high]) - accuracy), fmt="o-", capsize=3, color=COLOURS[0]
+        )
+        axes.set(xlabel="confidence", ylabel="share right")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+    caption = "On the dashed line, answers given with 80% confidence are right 80% of the time. Bars are 95% intervals."
+    return Section("Calibration", [Picture("calibration", svg(draw), caption)])
+
+
+def _mistakes(mistakes: list[Metadata]) -> Section:
+    rows = [[row["text"], row["label"], row["answer"], _percent(row["confidence"]), row["place"]] for row in mistakes]
+    caption = "Check these in your file: a confident mistake is often a wrong label. Long texts are cut."
+    table = Table(["text", "label", "answer", "confidence", "where"], rows, caption)
+    return Section("The most confident mistakes", [table if rows else Paragraph("There were none on the test data.")])
+
+
+def _attention(texts: list[Metadata]) -> Section:
+    introduction = (
+        "Darker words got more of the network's attention. For the words that drove the published model's answer, "
+        "use seqflow predict --explain."
+    )
+    shaded: list[Block] = [
+        Shaded(text["words"], f'Labelled "{text["label"]}", answered "{text["answer"]}".') for text in texts
+    ]
+    return Section("Where the network looked", [Paragraph(introduction), *shaded])
+
+
+def _reading(cleaned: Metadata, statistics: Metadata) -> Section:
+    rows = [[f"left out: {reason}", f"{count:,}"] for reason, count in cleaned["dropped"].items()]
+    rows += [
+        ["usable", f"{cleaned['rows']:,}"],
+        *([split, f"{count:,}"] for split, count in statistics["splits"].items()),
+    ]
+    columns = f'The text is {quoted(cleaned["columns"]["text"])} and the label is "{cleaned["columns"]["label"]}". '
+    lengths = (
+        f"The median text has {statistics['median_tokens']:,.0f} tokens and the longest {statistics['most_tokens']:,}."
+    )
+    folds = f" With so few rows, choices were made by {statistics['folds']}-fold cross-validation." * (
+        statistics["folds"] > 1
+    )
+    return Section("What was read", [Paragraph(columns + lengths + folds), Table(["", "rows"], rows)])

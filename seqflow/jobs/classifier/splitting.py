@@ -1,0 +1,78 @@
+"""Splitting examples by a hash of their text, so that a row keeps its side as the data grows."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from seqflow.base.errors import InputError
+from seqflow.base.settings import Split
+from seqflow.text.fingerprints import hashes
+
+TEST, ALWAYS_TRAINED = -2, -1
+"""Values of `fold`. A row of fold 0 or more is validation data: it is judged by a fit that left its fold out."""
+FOLDS = 5
+FEW_ROWS = 3000
+"""Below this, a tenth is too few to choose by, so every row outside the test set takes a turn."""
+MOST_HELD_OUT = 5000
+
+
+def split_examples(tables: dict[str, pd.DataFrame], shares: Split | None) -> pd.DataFrame:
+    """All the tables as one, with each row's `fold`, and the `unit` that it shares with its copies or its group."""
+    rows = tables["train"]
+    unit = rows["hash"].to_numpy()
+    if "group" in rows:
+        unit = np.where(rows["group"] == "", unit, hashes(rows["group"]))
+    valid_share, test_share = [min(0.1, MOST_HELD_OUT / len(rows))] * 2
+    if shares:
+        valid_share, test_share = shares[1] / sum(shares), shares[2] / sum(shares)
+    position = _age(rows, unit) if "time" in rows else unit / 2.0**64
+
+    fold = np.full(len(rows), ALWAYS_TRAINED)
+    if "test" not in tables:
+        fold[position <= max(test_share, position.min())] = TEST
+    rest = fold != TEST
+    if "valid" not in tables and rest.sum() < FEW_ROWS and not shares:
+        fold[rest] = np.unique(unit[rest], return_inverse=True)[1] % FOLDS
+    elif "valid" not in tables:
+        # By hash, it is taken from the far end. Both shares can then shrink without a training row being held out.
+        is_valid = (
+            position <= valid_share + test_share * ("test" not in tables)
+            if "time" in rows
+            else position > 1 - valid_share
+        )
+        fold[rest & (is_valid | (position == position[rest].min() if "time" in rows else False))] = 0
+    is_cross_validated = fold.max() > 0
+    _keep_every_class(rows["label"].to_numpy(), unit, fold, is_cross_validated)
+
+    parts = [rows.assign(fold=fold, unit=unit)]
+    parts += [
+        tables[name].assign(fold=value, unit=tables[name]["hash"])
+        for name, value in (("valid", 0), ("test", TEST))
+        if name in tables
+    ]
+    examples = pd.concat(parts, ignore_index=True)[["text", "label", "place", "hash", "unit", "fold"]]
+    # A group, a time or a file of its own can part a text from its copy. It is then not held out, and judges nothing.
+    learnt = examples[examples["fold"] != TEST]
+    examples.loc[learnt.index[learnt.groupby("hash")["fold"].transform("nunique") > 1], "fold"] = ALWAYS_TRAINED
+    folds = set(examples["fold"])
+    if TEST not in folds or 0 not in folds or len(folds) < 3:
+        what = "times" if "time" in rows else "groups" if "group" in rows else "texts"
+        raise InputError(
+            f"The data has too few different {what} to hold some out and still train on every class.\n"
+            "Add more, or name files of other texts with --valid and --test."
+        )
+    return examples
+
+
+def _age(rows: pd.DataFrame, unit: NDArray[np.uint64]) -> NDArray[np.float64]:
+    """The share of rows that are at least as new. A group is as new as its newest row."""
+    times = rows["time"].groupby(unit).transform("max") if "group" in rows else rows["time"]
+    return np.asarray(times.rank(method="max", ascending=False, pct=True), np.float64)
+
+
+def _keep_every_class(
+    labels: NDArray[np.str_], unit: NDArray[np.uint64], fold: NDArray[np.int64], is_cross_validated: bool
+) -> None:
+    trained = fold != TEST if is_cross_validated else fold == ALWAYS_TRAINED
+    for label in sorted(set(labels) - set(labels[trained])):
+        fold[unit == unit[labels == label].max()] = ALWAYS_TRAINED

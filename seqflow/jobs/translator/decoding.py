@@ -1,0 +1,109 @@
+"""From sentences to their translations, through the network."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from seqflow.base.progress import check_wanted, log
+from seqflow.jobs.translator.config import Searching
+from seqflow.jobs.translator.network import Network
+from seqflow.jobs.translator.search import Hypothesis, beam_search
+from seqflow.jobs.translator.tokens import decode, encode
+from seqflow.nn.batching import length_buckets
+from seqflow.text.sentences import Encoded
+from seqflow.text.tokenizer import Tokenizer
+from seqflow.text.vocabulary import BOS, EOS, UNK
+
+_BATCH_TOKENS = 6000
+"""Source tokens times the beam."""
+_BREAKS = (r"(?<=[.!?…])\s+|(?<=[。！？])", r"(?<=[,;:])\s+|(?<=[，；：、])", r"\s+", r"(?<=.)")
+
+
+class Part(NamedTuple):
+    """A sentence, or a piece of a long one."""
+
+    source: list[int]
+    hypotheses: list[Hypothesis]
+
+
+@dataclass
+class Decoder:
+    tokenizer: Tokenizer
+    network: Network
+    longest: int
+    """The most tokens of a source that training saw enough of."""
+    growth: float
+    """How many times longer than its source a target may be."""
+    joint: str
+    """What stands between two sentences of the target language."""
+
+    def search(self, sentences: list[str], options: Searching) -> list[list[Part]]:
+        """Each sentence's parts. A blank one has none."""
+        lengths = encode(self.tokenizer, sentences).lengths.tolist()
+        pieces = [
+            list(self._pieces(sentence)) if length > self.longest else [sentence] * bool(sentence)
+            for sentence, length in zip(sentences, lengths, strict=True)
+        ]
+        sources = encode(self.tokenizer, [piece for own in pieces for piece in own])
+        if divided := sum(len(own) > 1 for own in pieces):
+            log.warning(f"Inputs longer than those of training were translated piece by piece: {divided:,}.")
+        if unknown := int((sources.ids == UNK).sum()):
+            log.warning(f"Tokens that training never saw, and that cannot be translated: {unknown:,}.")
+        parts = iter(self._search(sources, options))
+        return [[next(parts) for _ in own] for own in pieces]
+
+    def _search(self, sources: Encoded, options: Searching) -> list[Part]:
+        limits = (
+            np.ceil(self.growth * sources.lengths + 8).astype(np.int64).clip(max=self.network.shape.max_output or 10**6)
+        )
+        found: dict[int, Part] = {}
+        width, device = max(options.beam, options.n_best), self.network.device
+        for rows in length_buckets(sources.lengths, _BATCH_TOKENS * (1 if device.type == "cpu" else 16) // width):
+            source, own_limits = (torch.from_numpy(array).to(device) for array in (sources.padded(rows), limits[rows]))
+            beams = beam_search(self.network, source, own_limits, width, options.length_penalty)
+            found |= {row: Part(sources[row].tolist(), beam) for row, beam in zip(rows.tolist(), beams, strict=True)}
+        if cut := sum(len(part.hypotheses[0].ids) >= limits[row] for row, part in found.items()):
+            log.warning(f"Translations that were stopped at their limit of length: {cut:,}.")
+        return [found[row] for row in range(len(sources))]
+
+    def _pieces(self, text: str, level: int = 0) -> Iterator[str]:
+        """Its sentences. One that is still too long is halved at a comma, or else at a space, or else anywhere."""
+        check_wanted()
+        if level == len(_BREAKS) or encode(self.tokenizer, [text]).lengths[0] <= self.longest:
+            yield text
+            return
+        cuts = [match.end() for match in re.finditer(_BREAKS[level], text) if 0 < match.end() < len(text)]
+        if cuts and level:
+            cuts = [min(cuts, key=lambda cut: abs(2 * cut - len(text)))]
+        for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True):
+            if piece := text[start:end].strip():
+                yield from self._pieces(piece, max(level, 1) if cuts else level + 1)
+
+    def text(self, parts: list[Part], rank: int = 0) -> str:
+        return self.joint.join(decode(self.tokenizer, _ranked(part, rank).ids) for part in parts)
+
+    def alternatives(self, parts: list[Part], count: int) -> list[list[Any]]:
+        """Distinct texts with their scores. Two hypotheses can spell one text with different subwords."""
+        scores: dict[str, float] = {}
+        for rank in range(max((len(part.hypotheses) for part in parts), default=0)):
+            scores.setdefault(self.text(parts, rank), float(np.mean([_ranked(part, rank).score for part in parts])))
+        return [[text, round(score, 4)] for text, score in scores.items()][:count]
+
+    @torch.inference_mode()
+    def attention(self, part: Part) -> dict[str, Any]:
+        """What each token of the translation looked at, found by feeding that translation back."""
+        network, written, tokens = self.network, part.hypotheses[0].ids, self.tokenizer.vocabulary.to_tokens
+        source, before = (torch.tensor(ids, device=network.device)[:, None] for ids in (part.source, [BOS, *written]))
+        memory, state = network.encode(source)
+        weights = network.decode(network.embed(before), state, memory).attention
+        assert weights is not None
+        rounded = weights[:, 0].cpu().numpy().astype(float).round(3).tolist()
+        return {"source": tokens(part.source), "target": tokens([*written, EOS]), "weights": rounded}
+
+
+def _ranked(part: Part, rank: int) -> Hypothesis:
+    return part.hypotheses[min(rank, len(part.hypotheses) - 1)]

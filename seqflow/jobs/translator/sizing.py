@@ -1,0 +1,69 @@
+"""Choosing a network and a schedule from the size of the data and the time allowed.
+
+Speeds here are nominal and never measured, so the same settings give the same model on the same machine.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+
+from seqflow.base.devices import nominal_flops
+from seqflow.base.settings import Training
+from seqflow.jobs.translator.config import NetworkSettings
+from seqflow.jobs.translator.network import Shape
+from seqflow.jobs.translator.prepared import Prepared
+from seqflow.nn.training import Plan
+
+DEFAULT_SECONDS = 300
+_WIDTHS = (96, 128, 192, 256, 384, 512)
+
+
+@dataclass(frozen=True)
+class Sizes:
+    shape: Shape
+    plan: Plan
+    batch_tokens: int
+
+
+def choose_sizes(data: Prepared, settings: NetworkSettings, training: Training, device: torch.device) -> Sizes:
+    tokens = sum(len(side.ids) for side in data.train) / 2
+    seconds = 60 * training.minutes if training.minutes else DEFAULT_SECONDS
+
+    def affordable(width: int) -> float:
+        """Passes in the time allowed."""
+        return seconds * nominal_flops(device, training.arithmetic) / (6 * tokens * _work(width, data.outputs))
+
+    # The widest that the data can fill, and that still gets through enough of it.
+    fitting = [size for size in _WIDTHS if size <= 12 * tokens**0.25 and affordable(size) >= min(10, 4e6 / tokens)]
+    width = settings.width or max(fitting, default=_WIDTHS[0])
+    batch_tokens = settings.batch_tokens or min(max(2 ** round(math.log2(tokens) / 2 + 0.6), 128), 2048)
+    if device.type != "cpu" and not settings.batch_tokens:
+        batch_tokens *= 2
+    wanted = min(max(25 * (400_000 / tokens) ** 0.3, 8), 100)
+    epochs = training.epochs or (wanted if training.minutes else min(wanted, affordable(width)))
+    passes = training.epochs or min(wanted, affordable(width))
+    shape = Shape(
+        vocabulary=len(data.tokenizer.vocabulary),
+        outputs=data.outputs,
+        decoder=settings.decoder,
+        attends=settings.attention == "additive",
+        embedding=settings.embedding or width,
+        width=width,
+        layers=settings.layers,
+        # The more often a pair comes round, the more easily it is learnt by heart.
+        dropout=round(min(0.06 * math.log2(1 + passes), 0.3), 2) if settings.dropout is None else settings.dropout,
+        max_output=settings.max_output,
+    )
+    plan = Plan(
+        epochs=epochs,
+        learning_rate=training.learning_rate or round(0.004 * (256 / width) ** 0.5, 4),
+        weight_decay=round(min(0.5 / math.sqrt(passes), 0.3), 2) if settings.decoder == "stacked" else 0,
+        checks=training.epochs if training.schedule == "plateau" and training.epochs else 8,
+    )
+    return Sizes(shape, plan, batch_tokens)
+
+
+def _work(width: int, outputs: int) -> float:
+    """Multiplications for a token of each side, and what the rest of a step costs in the same coin."""
+    return 45 * width**2 + (width + 100) * outputs + 4000 * width

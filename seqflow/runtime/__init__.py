@@ -1,0 +1,1 @@
+"""What runs a stage: caching, tracking, servers, recovery and the cluster."""

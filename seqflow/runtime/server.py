@@ -1,0 +1,85 @@
+"""A workspace's server, as a program: `python -m seqflow.runtime.server KIND WORKSPACE [PORT]`.
+
+It prints its port at once, and serves until its standard input closes. That happens however the process that
+started it ends, so even `kill -9` leaves no server behind.
+"""
+
+import os
+import sys
+import threading
+from typing import Any
+from urllib.parse import quote
+
+from seqflow.base.errors import InputError
+from seqflow.base.ports import LOOPBACK, listen
+from seqflow.base.workspace import Workspace
+
+USUAL_PORTS = {"temporary": 0, "prefect": 4200, "mlflow": 5000}
+
+
+def _prefect_app(workspace: Workspace, port: int, is_temporary: bool) -> Any:
+    # The user's own Prefect settings may name another database.
+    for name in [name for name in os.environ if "PREFECT" in name and "DATABASE" in name]:
+        del os.environ[name]
+    database = quote((workspace.prefect / "prefect.db").as_posix(), safe="/: ")
+    os.environ |= {
+        "PREFECT_HOME": str(workspace.prefect),
+        "PREFECT_PROFILES_PATH": str(workspace.prefect / "profiles.toml"),
+        # Prefect would put the path into the URL as it is, and %20 would then be read as a space.
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{database}",
+        "PREFECT_SERVER_UI_ENABLED": str(not is_temporary),
+        "PREFECT_SERVER_UI_API_URL": "/api",
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(workspace.prefect / "ui"),
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        # Whoever can call this API can run programs, so no web page but its own may.
+        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"http://{LOOPBACK}:{port},http://localhost:{port}",
+    }
+    from prefect.server.api.server import create_app
+    from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+    return TrustedHostMiddleware(create_app(ephemeral=is_temporary, final=True), [LOOPBACK, "localhost"])
+
+
+def _mlflow_app(workspace: Workspace) -> Any:
+    from mlflow.server import constants
+
+    from seqflow.store.registry import Registry
+    from seqflow.store.relocation import follow_moves
+
+    store = Registry(workspace).uri
+    follow_moves(store)
+    os.environ |= {
+        constants.BACKEND_STORE_URI_ENV_VAR: store,
+        constants.ARTIFACT_ROOT_ENV_VAR: (workspace.mlflow / "files").as_uri(),
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    from mlflow.server.fastapi_app import app
+
+    return app
+
+
+def main(kind: str, root: str, wanted: str = "") -> None:
+    try:
+        listener = listen(int(wanted) if wanted else None, USUAL_PORTS[kind])
+    except InputError as error:
+        print(error, flush=True)
+        return
+    print(port := listener.getsockname()[1], flush=True)
+
+    import uvicorn
+
+    workspace = Workspace.at(root)
+    app = _mlflow_app(workspace) if kind == "mlflow" else _prefect_app(workspace, port, kind == "temporary")
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=3))
+
+    def stop_with_parent() -> None:
+        sys.stdin.read()
+        server.should_exit = True
+
+    threading.Thread(target=stop_with_parent, daemon=True).start()
+    server.run([listener])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

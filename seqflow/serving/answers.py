@@ -1,0 +1,147 @@
+"""Writing predictions, a line for each input."""
+
+import itertools
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from seqflow.base.errors import InputError
+from seqflow.base.files import overwriting
+from seqflow.base.settings import TrainConfig
+from seqflow.base.workspace import Workspace
+from seqflow.report.wording import number, shaded_grid
+from seqflow.sources.headers import name_key
+from seqflow.sources.outputs import OutputRecord
+from seqflow.sources.paths import local_files
+from seqflow.sources.text import Files
+from seqflow.sources.writing import WRITABLE, write_table
+
+if TYPE_CHECKING:
+    from seqflow.core.inputs import Inputs
+    from seqflow.sources.tables import Table
+
+MOST_HEAT_MAPS = 100
+
+Answers = Iterator[dict[str, Any]]
+
+
+def check_output(output: Path, inputs: Iterable[Path], option: str = "--output") -> None:
+    if output.exists() and not output.is_file():
+        raise InputError(
+            f"{option} needs a file's name, and {output} is a {'folder' if output.is_dir() else 'device'}."
+        )
+    for source in filter(output.samefile, inputs if output.exists() else ()):
+        raise InputError(f"{option} would overwrite the input, {source}. Give it another name.")
+    if output.suffix.lower() in (".xls", ".xlsm", ".ods", ".json", ".gz", ".zip"):
+        raise InputError(f"{option} cannot write {output.suffix}. Use {', '.join(WRITABLE)} or .txt.")
+
+
+def check_predictions(config: TrainConfig, files: Files) -> None:
+    """They must replace nothing that is read, and must not be read as data by the next run."""
+    if not config.predictions:
+        return
+    output = Path(config.predictions).expanduser()
+    answered = local_files(config.predict_file) if config.predict_file else []
+    check_output(output, itertools.chain(answered, *files.values()), "--predictions")
+    for named in filter(None, (*config.sources.values(), config.predict_file)):
+        place = Path(named).expanduser().resolve()
+        if output.resolve().is_relative_to(place) or fnmatch(str(output.resolve()), str(place)):
+            raise InputError(f"The predictions, {output}, would be among the files of {named}. Write them elsewhere.")
+
+
+def claim_predictions(config: TrainConfig, workspace: Workspace, client: Any = None) -> OutputRecord:
+    """A job's file stays its own when someone saves it again. `client`, MLflow's, knows of other machines' runs."""
+    record = OutputRecord(Path(config.predictions or "").expanduser().absolute(), workspace)
+    if record.belongs_to_job() or record.is_replaceable():
+        return record
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()] if client else []
+    runs = client.search_runs(experiments, "tags.stage = 'predict'") if experiments else []
+    if record.path.resolve() in {Path(run.data.tags.get("file", "")).resolve() for run in runs}:
+        return record
+    raise InputError(f"--predictions would overwrite {record.path}, which no job wrote. Move it, or give another name.")
+
+
+def write_predictions(config: TrainConfig, predictor: Any, workspace: Workspace, client: Any = None) -> Path:
+    """Write the file that a job asks for, with the answers of a `Predictor`."""
+    check_predictions(config, {})
+    record = claim_predictions(config, workspace, client)
+    source = Path(config.predict_file or "")
+    # A separator that was named for the data holds for another export of its kind, and not for plain lines.
+    shared = {"encoding", "separator"} if source.suffix == Path(config.data).suffix else {"encoding"}
+    inputs, answers = predictor.stream(source if config.predict_file else [""], **config.model_dump(include=shared))
+    if not record.is_replaceable():
+        record.keep_copy()
+    write_answers(answers, inputs, record.path, as_json=False, alone=False)
+    record.save(by_job=True)
+    return record.path
+
+
+def write_answers(answers: Answers, inputs: "Inputs", output: Path | None, as_json: bool, alone: bool) -> None:
+    """`alone` is for a single answer, which can keep its line breaks."""
+    beside = ((answer, inputs.next_row()) for answer in answers)
+    answers = (answer for answer, _ in beside)
+    if output is None:
+        _write_lines(answers, sys.stdout, as_json, alone)
+    elif output.suffix.lower() == ".html":
+        _write_heat_maps(answers, output)
+    elif output.suffix.lower() in WRITABLE:
+        _write_beside(beside, inputs.table, output)
+    else:
+        with overwriting(output) as draft, draft.open("w", encoding="utf-8") as file:
+            _write_lines(answers, file, as_json, alone)
+
+
+def _write_lines(answers: Answers, file: TextIO, as_json: bool, alone: bool) -> None:
+    for answer in answers:
+        maps = [] if as_json else answer.pop("attention", [])
+        if as_json:
+            line = json.dumps(answer, allow_nan=False)
+        else:
+            line = "\t".join(
+                str(value) if isinstance(value, str) or name == "time" else f"{name}={_shown(value)}"
+                for name, value in answer.items()
+            )
+        print(line if alone else line.replace("\n", "\\n"), file=file)
+        for attention in maps:
+            print(shaded_grid(attention), file=file)
+
+
+def _write_heat_maps(answers: Answers, output: Path) -> None:
+    from seqflow.report.attention import heat_map
+    from seqflow.report.blocks import Section
+    from seqflow.report.page import Contents, render
+
+    shown = list(itertools.islice(answers, MOST_HEAT_MAPS + 1))
+    if len(shown) > MOST_HEAT_MAPS or not all("attention" in answer for answer in shown):
+        raise InputError(
+            f"An .html file takes a translator's heat maps, for up to {MOST_HEAT_MAPS} texts with --explain."
+        )
+    sections = [Section(answer["translation"], [heat_map(one, 1) for one in answer["attention"]]) for answer in shown]
+    with overwriting(output) as draft:
+        draft.write_text(render("Attention", Contents("", [], sections)), encoding="utf-8")
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, list):
+        return ", ".join(f"{word} ({effect:+.2f})" for word, effect in value)
+    return ("yes" if value else "no") if isinstance(value, bool) else number(value)
+
+
+def _write_beside(answers: Iterator[tuple[dict[str, Any], list[Any]]], table: "Table | None", output: Path) -> None:
+    """The user's own columns, and then the answers under names that they do not use."""
+    first = list(itertools.islice(answers, 1))
+    names: list[str] = []
+    for name in [*(table.titles if table else []), *(first[0][0] if first else [])]:
+        while name_key(name) in map(name_key, names):
+            name = f"predicted_{name}" if not table or len(names) >= len(table.titles) else f"{name}_"
+        names.append(name)
+    rows = (
+        [*cells, *(_shown(value) if isinstance(value, list) else value for value in answer.values())]
+        for answer, cells in itertools.chain(first, answers)
+    )
+    write_table(output, names, rows, table.separator if table else ",")

@@ -1,0 +1,196 @@
+"""Answering over HTTP."""
+
+import asyncio
+import ctypes
+import gc
+import hmac
+import json
+import os
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from seqflow.base.devices import choose_device
+from seqflow.base.errors import InputError
+from seqflow.base.ports import is_loopback, listen
+from seqflow.base.progress import log, on_request
+from seqflow.serving.predictor import Predictor
+from seqflow.serving.protocol import FILES, JSON, Refusal, predictions
+from seqflow.store.models import load_model
+
+MAX_REQUEST_BYTES = 20_000_000
+MAX_REQUEST_SECONDS = 60.0
+MAX_LONG_REQUESTS = 4
+TURN_SECONDS = 0.25
+LOOK_SECONDS = 3
+_GRACE_SECONDS = 1
+_LONGEST_MESSAGE = 1000
+
+
+class Following:
+    """Holds whichever model `find` names now."""
+
+    def __init__(self, find: Callable[[], Path], device: str) -> None:
+        self.find, self.device, self.folder = find, choose_device(device), find()
+        self.predictor = Predictor(load_model(self.folder, self.device))
+
+    def follow(self) -> None:
+        complaint = ""
+        while True:
+            time.sleep(LOOK_SECONDS)
+            try:
+                if (folder := self.find()) != self.folder:
+                    self.predictor, self.folder = Predictor(load_model(folder, self.device)), folder
+                    log.info("The champion has changed, and the new one answers from now on.")
+            except Exception as error:  # whatever it is, the model that works must go on answering
+                if complaint != str(error):
+                    log.warning(f"The champion could not be loaded, so the one before it still answers: {error}")
+                complaint = str(error)
+
+
+class _Interruptible:
+    """The last resort for work that never calls `check_wanted`: what Ctrl-C would do, but to one thread."""
+
+    class Interrupted(BaseException):
+        pass
+
+    def __init__(self) -> None:
+        self.lock, self.ident = threading.Lock(), 0
+
+    def run(self, work: Callable[..., Response], *arguments: Any) -> Response:
+        try:
+            self.ident = threading.get_ident()
+            return work(*arguments)
+        finally:
+            with self.lock:  # from here on the thread may be another request's
+                self.ident = 0
+
+    def interrupt(self) -> None:
+        with self.lock:
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self.ident), ctypes.py_object(self.Interrupted))
+
+
+class Scorer(uvicorn.Server):
+    """Requests take turns, since they would only fight for the cores. One that outlasts its turn goes on aside."""
+
+    def __init__(self, model: Following, token: str) -> None:
+        self.model, self.token = model, token
+        self.turn, self.long = asyncio.Lock(), set[asyncio.Future[Response]]()
+        self.threads = ThreadPoolExecutor(MAX_LONG_REQUESTS + 2)
+        routes = [
+            Route("/invocations", self.invocations, methods=["POST"]),
+            *(Route(path, lambda _: Response("\n", media_type=JSON)) for path in ("/ping", "/health")),
+            Route("/version", lambda _: Response(version("mlflow"), media_type=JSON)),
+        ]
+        super().__init__(uvicorn.Config(Starlette(routes=routes), log_level="warning", timeout_graceful_shutdown=3))
+
+    async def invocations(self, request: Request) -> Response:
+        try:
+            self._admit(request)
+            media_type, options = _reading(request)
+            return await self._in_turn(request, await _body(request), media_type, options)
+        except (ClientDisconnect, asyncio.CancelledError):
+            return _error(503, "The server is stopping.")
+        except InputError as error:
+            return _error(error.status if isinstance(error, Refusal) else 400, str(error))
+
+    def _admit(self, request: Request) -> None:
+        if self.token:
+            scheme, _, given = request.headers.get("authorization", "").partition(" ")
+            if scheme.lower() != "bearer" or not hmac.compare_digest(given.encode("latin-1"), self.token.encode()):
+                raise Refusal(401, "The token is missing or wrong. Send the header Authorization: Bearer TOKEN")
+        elif not is_loopback(request.url.hostname or ""):  # or any web page could reach it under a name of its own
+            raise InputError("The Host header is not this machine's. To serve under another name, set SEQFLOW_TOKEN.")
+
+    async def _in_turn(self, request: Request, *question: Any) -> Response:
+        has_left, is_crowded_out, thread = asyncio.ensure_future(request.receive()), False, _Interruptible()
+
+        def check() -> None:
+            if self.should_exit or has_left.done():
+                raise Refusal(503, "The server is stopping.")
+            if is_crowded_out:
+                raise Refusal(429, "Too many long requests are running. Try again later, or send it in parts.")
+            if time.monotonic() > deadline:
+                raise Refusal(413, f"The request took over {MAX_REQUEST_SECONDS:g} s, the limit. Send it in parts.")
+
+        try:
+            async with self.turn:
+                deadline = time.monotonic() + MAX_REQUEST_SECONDS
+                work = asyncio.wrap_future(self.threads.submit(thread.run, self._answer, check, *question))
+                await asyncio.wait([work], timeout=TURN_SECONDS)
+            if not work.done():
+                is_crowded_out = len(self.long) >= MAX_LONG_REQUESTS
+                self.long.add(work)
+                work.add_done_callback(self.long.discard)
+            try:
+                while not (await asyncio.wait([work], timeout=TURN_SECONDS))[0]:
+                    check()
+            except Refusal:
+                if not (await asyncio.wait([work], timeout=_GRACE_SECONDS))[0]:
+                    thread.interrupt()
+                await asyncio.gather(work, return_exceptions=True)
+                raise
+            return work.result()
+        finally:
+            has_left.cancel()
+
+    def _answer(self, check: Callable[[], None], *question: Any) -> Response:
+        with on_request(check) as notes:
+            check()
+            found = predictions(self.model.predictor, *question)
+        answer = {"predictions": found} | ({"notes": list(dict.fromkeys(notes))} if notes else {})
+        return Response(json.dumps(answer), media_type=JSON)
+
+
+def _reading(request: Request) -> tuple[str, dict[str, Any]]:
+    """The body's type, and the options that come with the address and the headers."""
+    media_type, *parameters = request.headers.get("content-type", "").lower().replace(" ", "").split(";")
+    if media_type != JSON and media_type not in FILES:
+        raise Refusal(415, f"The Content-Type must be one of {', '.join([JSON, *FILES])}.")
+    charsets = [part.removeprefix("charset=").strip('"') for part in parameters if part.startswith("charset=")]
+    options: dict[str, Any] = {"encoding": charsets[0]} if charsets else {}
+    for name in request.query_params:
+        values = request.query_params.getlist(name)
+        options[name.replace("-", "_")] = values if len(values) > 1 else values[0]
+    return media_type, options
+
+
+async def _body(request: Request) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_REQUEST_BYTES:
+            raise Refusal(413, f"The request is over the limit of {MAX_REQUEST_BYTES:,} bytes. Send it in parts.")
+    return bytes(body)
+
+
+def _error(status: int, message: str) -> Response:
+    code = {401: "UNAUTHENTICATED", 429: "REQUEST_LIMIT_EXCEEDED", 503: "TEMPORARILY_UNAVAILABLE"}.get(status)
+    answer = {"error_code": code or "BAD_REQUEST", "message": message[:_LONGEST_MESSAGE]}
+    return Response(json.dumps(answer), status, {"WWW-Authenticate": "Bearer"} if status == 401 else None, JSON)
+
+
+def serve(find: Callable[[], Path], host: str, port: int | None, device: str) -> None:
+    if not (token := os.environ.get("SEQFLOW_TOKEN", "").strip()) and not is_loopback(host):
+        raise InputError(
+            f"--host {host} opens the model to the network, so it needs a token.\n"
+            "Set SEQFLOW_TOKEN to a long secret. Clients send it in the header Authorization: Bearer TOKEN"
+        )
+    model, listener = Following(find, device), listen(port, usual=8000, host=host)
+    # The command collects garbage seldom, to start sooner. A server must not let it pile up.
+    gc.freeze()
+    gc.set_threshold(2000)
+    threading.Thread(target=model.follow, daemon=True).start()
+    address = f"[{host}]" if ":" in host else host
+    print(f"Answering at http://{address}:{listener.getsockname()[1]}/invocations", flush=True)
+    Scorer(model, token).run([listener])
