@@ -5,7 +5,7 @@ from typing import Literal, get_args, get_origin
 
 from seqflow.base.settings import Explaining, TableReading, TrainConfig
 from seqflow.core.sweep import Sweep
-from seqflow.jobs.configs import CONFIGS
+from seqflow.jobs import JOBS
 from seqflow.jobs.forecaster.config import Forecasting
 from seqflow.jobs.lm.config import Generation
 from seqflow.jobs.translator.config import Searching
@@ -42,7 +42,7 @@ def page():
         if name not in ("metric", "preset")
     }
     sections = {"Every job that trains": shared}
-    for job, config in CONFIGS.items():
+    for job, config in ((name, job.config) for name, job in JOBS.items()):
         own = {name: field for name, field in config.model_fields.items() if name not in shared or job == "stats"}
         sections["`stats`" if job == "stats" else f"`train {job}`"] = own
     for title, options in (

@@ -3,12 +3,12 @@
 from seqflow.base.progress import log
 from seqflow.flows.training import Preparation, train_and_publish
 from seqflow.jobs.classifier.config import ClassifierConfig, Columns
+from seqflow.jobs.classifier.findings import findings
 from seqflow.jobs.classifier.labels import quoted
 from seqflow.jobs.classifier.report import contents
 from seqflow.runtime.stage import Metadata
 from seqflow.runtime.tracking import job_flow, tracked
 from seqflow.sources.locate import with_known_columns
-from seqflow.tasks.baseline import baseline
 from seqflow.tasks.download import download
 from seqflow.tasks.tables import clean_table, split_table, statistics_table, tokenize_table
 
@@ -28,8 +28,7 @@ def prepare(config: ClassifierConfig) -> Preparation:
 
     examples = split_table(cleaned, config.split)
     encoded = tokenize_table(examples)
-    counted = statistics_table(encoded)
-    ngrams = baseline(config.job, encoded, counted)
+    counted = statistics_table(examples, encoded)
     return Preparation(
-        config, examples, encoded, ngrams, contents, [cleaned, counted], cleaned.metadata | counted.metadata
+        config, [cleaned, examples, encoded, counted], cleaned.metadata | counted.metadata, findings, contents
     )

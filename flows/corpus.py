@@ -3,11 +3,9 @@
 from seqflow.report.corpus import corpus_contents
 from seqflow.runtime.stage import Metadata
 from seqflow.runtime.tracking import job_flow, tracked
-from seqflow.tasks.clean import clean
+from seqflow.tasks.corpus import clean, statistics, tokenize
 from seqflow.tasks.download import download
 from seqflow.tasks.report import report_on
-from seqflow.tasks.statistics import statistics
-from seqflow.tasks.tokenize import tokenize
 from seqflow.text.config import Cleaning, CorpusConfig, Reading, Tokenizing
 
 

@@ -19,7 +19,7 @@ from seqflow.base.files import value_digest
 from seqflow.base.workspace import Workspace
 from seqflow.flows.job_file import run_job_file
 from seqflow.flows.sweep import sweep
-from seqflow.jobs.configs import CONFIGS, flow_of
+from seqflow.jobs import JOBS
 from seqflow.runtime.recovery import close_dead_runs
 from seqflow.store.registry import Registry
 
@@ -30,7 +30,7 @@ _BY_NAME: dict[str, Any] = {"entrypoint_type": EntrypointType.MODULE_PATH}
 
 def forms(workspace: Workspace) -> list[Any]:
     """One for each flow, to start from the UI."""
-    flows = [*map(flow_of, CONFIGS), run_job_file, sweep]
+    flows = [*(job.load_flow() for job in JOBS.values()), run_job_file, sweep]
     return [flow.to_deployment("start", parameters={"workspace": str(workspace.root)}, **_BY_NAME) for flow in flows]
 
 

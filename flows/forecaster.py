@@ -3,11 +3,11 @@
 from seqflow.base.progress import log
 from seqflow.flows.training import Preparation, train_and_publish
 from seqflow.jobs.forecaster.config import ForecasterConfig, Framing, SeriesReading
+from seqflow.jobs.forecaster.findings import findings
 from seqflow.jobs.forecaster.report import contents
 from seqflow.runtime.stage import Metadata
 from seqflow.runtime.tracking import job_flow, tracked
 from seqflow.sources.locate import with_known_columns
-from seqflow.tasks.baseline import baseline
 from seqflow.tasks.download import download
 from seqflow.tasks.series import clean_series, scale_series, split_series, statistics_series
 
@@ -27,11 +27,10 @@ def prepare(config: ForecasterConfig) -> Preparation:
     counted = statistics_series(cleaned)
     scaled = scale_series(cleaned, split, config.part(Framing))
     log.info("The horizon is {horizon:,}, the season {season:,} and the window {window:,}.".format_map(scaled.metadata))
-    ridge = baseline(config.job, scaled, counted)
     data = (
         {name: value for name, value in cleaned.metadata.items() if name != "layout"} | split.metadata | scaled.metadata
     )
-    return Preparation(config, scaled, scaled, ridge, contents, [cleaned, split, scaled, counted], data, again=prepare)
+    return Preparation(config, [cleaned, split, scaled, counted], data, findings, contents, again=prepare)
 
 
 def _reading_sentence(cleaned: Metadata) -> str:

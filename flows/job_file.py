@@ -1,6 +1,6 @@
 """The flow that a schedule starts."""
 
-from seqflow.jobs.configs import flow_of
+from seqflow.jobs import JOBS
 from seqflow.jobs.files import read_job
 from seqflow.runtime.stage import Metadata
 from seqflow.runtime.tracking import job_flow
@@ -16,5 +16,5 @@ def run_job_file(job_file: str, workspace: str | None = None) -> Metadata:
     """
     config = read_job(job_file)
     # In this very flow run, so that cancelling it stops the work, and its page shows the stages.
-    result: Metadata = flow_of(config.job).fn(config, workspace)
+    result: Metadata = JOBS[config.job].load_flow().fn(config, workspace)
     return result

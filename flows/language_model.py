@@ -4,16 +4,13 @@ from seqflow.base.progress import log
 from seqflow.flows.training import Preparation, train_and_publish
 from seqflow.jobs.lm.config import LanguageModelConfig
 from seqflow.jobs.lm.data import settle
+from seqflow.jobs.lm.findings import findings
 from seqflow.jobs.lm.report import contents
 from seqflow.report.corpus import TOKEN_NAMES
 from seqflow.runtime.stage import Metadata
 from seqflow.runtime.tracking import job_flow, tracked
-from seqflow.tasks.baseline import baseline
-from seqflow.tasks.clean import clean
+from seqflow.tasks.corpus import clean, split, statistics, tokenize
 from seqflow.tasks.download import download
-from seqflow.tasks.split import split
-from seqflow.tasks.statistics import statistics
-from seqflow.tasks.tokenize import tokenize
 from seqflow.text.config import Cleaning, Reading, Tokenizing
 
 
@@ -35,9 +32,8 @@ def prepare(config: LanguageModelConfig) -> Preparation:
     examples = split(cleaned, config.split, config.tokens, config.lines)
     encoded = tokenize(examples, config.part(Cleaning), config.part(Tokenizing), None)
     counted = statistics(encoded, config.order)
-    ngrams = baseline(config.job, encoded, counted)
 
     sizes = encoded.metadata["splits"]
     own_tokens = sum(count for name, count in sizes.items() if name == "train" or name not in source.files)
     data = cleaned.metadata | encoded.metadata | {"tokens": own_tokens}
-    return Preparation(config, examples, encoded, ngrams, contents, [cleaned, examples, encoded, counted], data)
+    return Preparation(config, [cleaned, examples, encoded, counted], data, findings, contents)

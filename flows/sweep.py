@@ -1,13 +1,14 @@
 """The sweep flow."""
 
 from dataclasses import replace
+from importlib import import_module
 
 from seqflow.flows.training import train_and_publish
-from seqflow.jobs.configs import flow_module
+from seqflow.jobs import JOBS
 from seqflow.jobs.files import read_sweep
 from seqflow.runtime.stage import Metadata
 from seqflow.runtime.tracking import job_flow, tracked
-from seqflow.tasks.search import search
+from seqflow.tasks.sweep import search
 
 
 @job_flow("sweep", run_name=None)
@@ -29,6 +30,6 @@ def sweep(
     """
     config, plan = read_sweep(job_file, minutes, trials, cluster)
     with tracked(config, workspace, kind="sweep"):
-        prepared = flow_module(config.job).prepare(config)
-        found = search(prepared.config, plan, prepared.examples, prepared.encoded, prepared.baseline)
+        prepared = import_module(JOBS[config.job].flow.partition(":")[0]).prepare(config)
+        found = search(prepared.config, plan, prepared.stages)
         return train_and_publish(replace(prepared, config=prepared.config.changed(**found["settings"])), sweep=found)

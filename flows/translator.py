@@ -3,10 +3,10 @@
 from seqflow.base.progress import log
 from seqflow.flows.training import Preparation, train_and_publish
 from seqflow.jobs.translator.config import Filtering, PairColumns, PairTokens, TranslatorConfig
+from seqflow.jobs.translator.findings import findings
 from seqflow.jobs.translator.report import contents
 from seqflow.runtime.stage import Metadata
 from seqflow.runtime.tracking import job_flow, tracked
-from seqflow.tasks.baseline import baseline
 from seqflow.tasks.download import download
 from seqflow.tasks.pairs import clean_pairs, split_pairs, statistics_pairs, tokenize_pairs
 
@@ -25,8 +25,7 @@ def prepare(config: TranslatorConfig) -> Preparation:
 
     examples = split_pairs(cleaned, config.split)
     encoded = tokenize_pairs(examples, config.part(PairTokens))
-    counted = statistics_pairs(encoded)
-    words = baseline(config.job, encoded, counted)
+    counted = statistics_pairs(examples, encoded)
     return Preparation(
-        config, examples, encoded, words, contents, [cleaned, counted], cleaned.metadata | counted.metadata
+        config, [cleaned, examples, encoded, counted], cleaned.metadata | counted.metadata, findings, contents
     )

@@ -12,10 +12,9 @@ from seqflow.base.errors import InputError
 from seqflow.base.files import atomic
 from seqflow.base.settings import FlowConfig
 from seqflow.base.workspace import Folder, Workspace
-from seqflow.jobs.configs import CONFIGS, config_of, flow_of
+from seqflow.jobs import JOBS, job_named
 from seqflow.sources.catalogue import CATALOGUE
 from seqflow.store.lookup import model_folder
-from seqflow.text.config import CorpusConfig
 
 if TYPE_CHECKING:
     from seqflow.serving.predictor import Predictor
@@ -33,8 +32,8 @@ def train(job: str, data: Any, *, workspace: Folder = None, **settings: Any) -> 
 
     `data`, `valid` and `test` are each what the command takes, or a DataFrame, or for "lm" a list of texts.
     """
-    if job == "stats":
-        raise InputError('"stats" trains nothing. Call seqflow.stats(...).')
+    if not job_named(job).members:
+        raise InputError(f'"{job}" trains nothing. Call seqflow.{job}(...).')
     return start(_config(job, {"data": data, **settings}, workspace), workspace)
 
 
@@ -57,7 +56,7 @@ def start(config: FlowConfig, workspace: Folder = None) -> Result:
         from seqflow.store.registry import Registry
 
         Registry(place)  # a new store takes seconds to make, and the server is still starting
-        return flow_of(config.job)
+        return JOBS[config.job].load_flow()
 
     with prefect_session(place, meanwhile=flow) as ready:
         result = dict(ready(config, str(place.root)))
@@ -88,20 +87,18 @@ def evaluate(model: str | Path, data: Any, *, workspace: Folder = None, device: 
 
     `reading` is how to read it: `encoding`, and whatever says which columns or files hold what.
     """
-    from seqflow.serving.predictor import assess
     from seqflow.sources.locate import locate
-    from seqflow.store.models import JOBS
 
     loaded = load(model, workspace=workspace, device=device).model
     settings = _with_files(loaded.job, {"data": data, **reading}, workspace)
-    sources = {"test": settings.pop("data")} | (
-        {"test_target": str(settings["target_file"])} if "target_file" in settings else {}
-    )
+    sources = {"test": settings.pop("data")}
+    if named := settings.get("target_file"):
+        sources["test_target"] = str(named[0] if isinstance(named, list) else named)
     files = locate(sources, Workspace.at(workspace))
     if targets := files.get("test_target"):
         settings["target_file"] = [str(path) for path in targets]
     held_out = loaded.read(files["test"], JOBS[loaded.job].reading.parse(settings))
-    return {"name": str(model)} | assess(loaded, held_out, loaded.evaluate(held_out))
+    return {"name": str(model)} | loaded.assess(held_out, loaded.evaluate(held_out))
 
 
 def export(model: str | Path, target: str | Path, *, workspace: Folder = None) -> Path:
@@ -116,10 +113,10 @@ def export(model: str | Path, target: str | Path, *, workspace: Folder = None) -
         raise InputError(f"{target} is inside the model's own folder. Export to another place.")
     loaded = load(source).model
     with atomic(path) as draft:
-        if path.suffix.lower() == ".arpa":
-            from seqflow.jobs.lm.predictor import export_arpa
-
-            export_arpa(loaded, draft)
+        if write := loaded.exports.get(path.suffix.lower()):
+            write(draft)
+        elif path.suffix.lower() == ".arpa":
+            raise InputError("Only a language model with its Kneser-Ney baseline can be written as ARPA.")
         elif not (source / "MLmodel").is_file():
             raise InputError(f"{model} is only the inside of a model. Name the folder that has its MLmodel file.")
         else:
@@ -141,7 +138,7 @@ def datasets(fetch: Folder = None) -> list[Result]:
 
 
 def _config(job: str, settings: dict[str, Any], workspace: Folder) -> FlowConfig:
-    return config_of(job).parse(_with_files(job, settings, workspace))
+    return job_named(job).config.parse(_with_files(job, settings, workspace))
 
 
 def _with_files(job: str, settings: dict[str, Any], workspace: Folder) -> dict[str, Any]:
@@ -149,18 +146,10 @@ def _with_files(job: str, settings: dict[str, Any], workspace: Folder) -> dict[s
     given = {key: settings[key] for key in ("data", "valid", "test") if settings.get(key) is not None}
     paths = {key: str(data) for key, data in given.items() if isinstance(data, str | os.PathLike)}
     for key in given.keys() - paths.keys():
-        from seqflow.sources.frames import as_json_lines, as_lines, as_parquet
         from seqflow.sources.locate import keep_text
 
         if settings.get("encoding", "utf-8").lower() not in ("utf-8", "utf8"):
             raise InputError(f"{key} is given in Python, so encoding cannot apply to it. Pass all the data one way.")
         # The digest names the model, so that unrelated data never competes under one name by default.
-        content: str | bytes
-        if job == "forecaster":
-            content, name = as_parquet(given[key]), "series-{digest}.parquet"
-        elif issubclass(CONFIGS[job], CorpusConfig) and not settings.get("text"):
-            content, name = as_lines(given[key]), "texts-{digest}.txt"
-        else:
-            content, name = as_json_lines(given[key]), "table-{digest}.jsonl"
-        paths[key] = str(keep_text(content, name, Workspace.at(workspace)))
+        paths[key] = str(keep_text(*JOBS[job].as_file(given[key], settings), Workspace.at(workspace)))
     return settings | paths

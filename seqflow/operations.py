@@ -50,7 +50,7 @@ def promote(
 def _refreshed(registry: "Registry", name: str, workspace: Folder) -> dict[str, Any]:
     """The job's predictions file, written again by the new champion."""
     from seqflow import api
-    from seqflow.jobs.configs import config_of
+    from seqflow.jobs import JOBS
     from seqflow.serving.answers import write_predictions
     from seqflow.store import versions
 
@@ -62,7 +62,7 @@ def _refreshed(registry: "Registry", name: str, workspace: Folder) -> dict[str, 
             raise InputError("Its folder was not recorded.")
         predictor = api.load(name, workspace=workspace)
         given = {key: settings[key] for key in ("data", "encoding", "predictions", "predict_file") if key in settings}
-        config = config_of(predictor.model.job).parse(given | {"name": name})
+        config = JOBS[predictor.model.job].config.parse(given | {"name": name})
         assert isinstance(config, TrainConfig)
         return {"predictions": str(write_predictions(config, predictor, Workspace.at(workspace), registry.client))}
     except (InputError, OSError) as error:

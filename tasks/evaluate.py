@@ -1,47 +1,69 @@
-"""The evaluate stage, for every job: choose the model on validation data, then score it on test data."""
+"""The evaluate stage, for every job: weigh the members on validation data, then score the model on test data."""
 
-import torch
+import pkgutil
+from collections.abc import Callable
+from typing import Any
 
 from seqflow.base.devices import choose_device
 from seqflow.base.settings import Choice, TrainConfig
-from seqflow.core.inputs import Refits
-from seqflow.core.scores import verdict
+from seqflow.core.model import Model
+from seqflow.core.scores import Evaluation, verdict
+from seqflow.jobs import JOBS
 from seqflow.runtime.stage import Metadata, Output, StageContext, stage
 from seqflow.runtime.tracking import current_run
-from seqflow.serving.predictor import assess
-from seqflow.store.models import JOBS, load_model, save_model
+from seqflow.tasks.fit import load_data, load_members
+
+Findings = Callable[[Any, Any, Any, Evaluation], Metadata]
+"""What the report shows of a model at work, from the model, its prepared data, its test examples and their scores."""
 
 
-def evaluate_models(config: TrainConfig, examples: Output, baseline: Output, network: Output | None) -> Output:
+def evaluate_members(config: TrainConfig, stages: list[Output], members: list[Output], findings: Findings) -> Output:
     """The parent run gets the scores too, so that runs compare in one table."""
-    device = choose_device(config.device_for("evaluate") if network else "cpu")
-    evaluated = evaluate(config.job, examples, baseline, network, config.choice, str(device))
-    metadata = evaluated.metadata
+    evaluated = evaluate(findings=findings, **combining(config, stages, members))
+    found = evaluated.metadata
     if not (run := current_run()).is_retraining_champion:
-        run.log(
-            metadata=metadata["scores"], tags={"uses": metadata["uses"], "mlflow.note.content": metadata["verdict"]}
-        )
+        run.log(metadata=found["scores"], tags={"uses": found["uses"], "mlflow.note.content": found["verdict"]})
     return evaluated
+
+
+def combining(config: TrainConfig, stages: list[Output], members: list[Output]) -> Metadata:
+    """The arguments of a stage that combines the members."""
+    job = JOBS[config.job]
+    model, uses_gpu = (
+        pkgutil.resolve_name(job.model),
+        any(job.member(one.metadata["member"]).uses_gpu for one in members),
+    )
+    inputs = [output for output in stages if output.stage in model.data.stages]
+    device = choose_device(config.device_for("evaluate") if uses_gpu else "cpu")
+    return {"model": model, "stages": inputs, "members": members, "choice": config.choice, "device": device}
 
 
 @stage
 def evaluate(
     out: StageContext,
-    job: str,
-    examples: Output,
-    baseline: Output,
-    network: Output | None,
+    model: type[Model],
+    findings: Findings,
+    stages: list[Output],
+    members: list[Output],
     choice: Choice,
     device: str,
 ) -> Metadata:
-    where = torch.device(device)
-    trained = load_model(network.model, where) if network else None
-    model = JOBS[job].combine(load_model(baseline.model, where), trained, examples.folder, choice)
-    save_model(own.published(model) if isinstance(own := JOBS[job], Refits) else model, out.model)
-    test = JOBS[job].held_out(examples.folder, "test")
-    evaluation = model.evaluate(test)
-    return {
-        **assess(model, test, evaluation),
-        "verdict": verdict(evaluation, choice.metric, model.uses, asked_for=choice.use != "best"),
-        **JOBS[job].showcase(model, examples.folder, evaluation),
-    }
+    data, (fitted, held_out) = load_data(model, stages), load_members(members, device)
+    combined = model.combine(data, fitted, held_out, choice)
+    combined.save(out.model)
+    test = combined.test_examples(data, held_out)
+    evaluation = combined.evaluate(test)
+    found = combined.assess(test, evaluation)
+    for member in (output.metadata for output in members):
+        found["members"][member["member"]]["seconds"] = round(member["seconds"], 3)
+    found["verdict"] = verdict(evaluation, choice.metric, combined.uses, asked_for=choice.use != "best")
+    return found | findings(combined, data, test, evaluation)
+
+
+@stage
+def validate(
+    out: StageContext, model: type[Model], stages: list[Output], members: list[Output], choice: Choice, device: str
+) -> Metadata:
+    """For a trial of a sweep, which must not see the test data."""
+    data = load_data(model, stages)
+    return {"cost": model.combine(data, *load_members(members, device), choice).validation_cost(data, choice)}

@@ -34,8 +34,8 @@ def tokenize_pairs(out: StageContext, examples: Output, settings: PairTokens) ->
 
 
 @stage
-def statistics_pairs(out: StageContext, encoded: Output) -> Metadata:
-    data = Prepared.load(encoded.folder)
+def statistics_pairs(out: StageContext, examples: Output, encoded: Output) -> Metadata:
+    data = Prepared.load({"split": examples.folder, "tokenize": encoded.folder})
     splits = {
         "training": len(data.train.sources),
         "validation": len(data.valid.sources),

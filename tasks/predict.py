@@ -12,7 +12,7 @@ from seqflow.store.models import load_model
 def predict(config: TrainConfig, published: object) -> str:
     """It always runs, since its input may have changed. `published` puts it after that stage in the UI's graph."""
     device = choose_device(config.device_for("evaluate"))
-    with stage_run("predict", str(device)) as own:
+    with stage_run("predict", device) as own:
         registry = own.run.registry
         champion = registry.find(config.title)
         predictor = Predictor(load_model(registry.folder_of(champion), device))

@@ -3,10 +3,7 @@
 import json
 import os
 from contextlib import suppress
-from datetime import datetime
-from itertools import takewhile
 
-import torch
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from prefect import get_run_logger
@@ -14,41 +11,43 @@ from prefect import get_run_logger
 from seqflow.base.devices import choose_device
 from seqflow.base.errors import InputError
 from seqflow.base.settings import TrainConfig, is_url
+from seqflow.core.contest import Decision
 from seqflow.runtime.stage import Metadata, Output, stage_run, stage_task
 from seqflow.runtime.tracking import current_run
-from seqflow.store.models import JOBS, load_model
-from seqflow.store.promotion import Decision, contest, incompatibility, no_comparison, outdated_recipe
+from seqflow.store.models import load_model
+from seqflow.store.promotion import decide, incompatibility, with_remedy
 from seqflow.store.registry import Registry
-from seqflow.store.versions import is_pinned, record_of, record_outcome, set_champion
+from seqflow.store.versions import is_pinned, record_outcome, set_champion
+from seqflow.tasks.fit import load_data
 
 _LONGEST_TAG = 5000
 
 
-def publish_model(config: TrainConfig, evaluated: Output, examples: Output) -> Metadata:
+def publish_model(config: TrainConfig, evaluated: Output, stages: list[Output]) -> Metadata:
     """A contest with the champion is an evaluation, so it runs on that stage's device."""
     device = choose_device(config.device_for("evaluate"))
     settings = {name: value for name, value in config.model_dump(mode="json").items() if value is not None}
     for name in settings.keys() & {"predictions", "predict_file"}:  # `promote` may be run from another folder
         settings[name] = os.path.abspath(os.path.expanduser(settings[name]))
     record = {"scores": evaluated.metadata["scores"], "settings": settings, "data": current_run().data_digest}
-    return publish(config.title, evaluated, examples, config.metric, str(device), record)
+    return publish(config.title, evaluated, stages, config.metric, device, record)
 
 
-def stale_recipe(config: TrainConfig, evaluated: Output) -> Metadata | None:
+def settings_to_retrain(config: TrainConfig, evaluated: Output) -> Metadata | None:
     """The champion's settings, if it is of a job that goes stale and they have yet to meet this run's data."""
-    registry, cpu = current_run().registry, torch.device("cpu")
+    registry = current_run().registry
     champion = registry.champion(config.title)
     if not champion or champion.tags.get("digest") == evaluated.weights or is_pinned(registry, champion):
         return None
     with suppress(InputError):  # a champion that does not open is reported by the contest
-        return outdated_recipe(
-            load_model(evaluated.model, cpu), load_model(registry.folder_of(champion), cpu), config.metric
-        )
+        challenger, holder = load_model(evaluated.model), load_model(registry.folder_of(champion))
+        if not incompatibility(challenger, holder, config.metric):
+            return challenger.settings_to_retrain(holder)
     return None
 
 
 @stage_task
-def publish(name: str, evaluated: Output, examples: Output, metric: str, device: str, record: Metadata) -> Metadata:
+def publish(name: str, evaluated: Output, stages: list[Output], metric: str, device: str, record: Metadata) -> Metadata:
     registry, digest = current_run().registry, evaluated.weights
     with stage_run("publish", device) as own, registry.publishing(name):
         champion, versions = registry.champion(name), sorted(registry.versions(name), key=lambda one: -int(one.version))
@@ -57,9 +56,13 @@ def publish(name: str, evaluated: Output, examples: Output, metric: str, device:
         if version and champion and version.version == champion.version:
             decision = Decision(True, "this very model was the champion already")
         else:
-            decision = _decide(registry, champion, evaluated, examples, metric, torch.device(device), record["data"])
+            decision = Decision(True, "there was no champion before it")
+            if champion:
+                challenger = load_model(evaluated.model, device)
+                data = load_data(type(challenger), stages)
+                decision = decide(registry, champion, challenger, data, record["data"], metric, device)
             version = version or _register(registry, name, evaluated, record)
-            decision = _with_remedy(registry, decision, version, champion, versions)
+            decision = with_remedy(registry, decision, version, champion, versions) if champion else decision
             outcome = "Promoted" if decision.promote else "Held back" if decision.held_back else "Not promoted"
             record_outcome(registry, version, f"{outcome}: {decision.reason}.", decision.held_back)
             if decision.promote:
@@ -70,52 +73,6 @@ def publish(name: str, evaluated: Output, examples: Output, metric: str, device:
             get_run_logger().warning(f"Version {version.version} is not the champion: {decision.reason}.")
             own.state = "Held back" if decision.held_back else None
     return own.returning(metadata | {"promotion": decision.reason})
-
-
-def _decide(
-    registry: Registry,
-    champion: ModelVersion | None,
-    evaluated: Output,
-    examples: Output,
-    metric: str,
-    device: torch.device,
-    data_digest: str,
-) -> Decision:
-    if champion is None:
-        return Decision(True, "there was no champion before it")
-    try:
-        holder = load_model(registry.folder_of(champion), device)
-    except InputError as error:
-        return no_comparison(f"the champion does not open ({str(error).rstrip('.')})")
-    challenger, record = load_model(evaluated.model, device), record_of(registry, champion)
-    job = JOBS[challenger.job]
-    if record["data"] != data_digest and not incompatibility(challenger, holder, metric):
-        concerns = job.data_concerns(challenger, holder, examples.folder, record["scores"]["model"] or {})
-        if reason := "; ".join(concerns):
-            return Decision(False, reason, needs_a_person=True, held_back=True)
-    return contest(challenger, holder, job.held_out(examples.folder, "valid"), metric)
-
-
-def _with_remedy(
-    registry: Registry,
-    decision: Decision,
-    version: ModelVersion,
-    champion: ModelVersion | None,
-    newest_first: list[ModelVersion],
-) -> Decision:
-    """Every run that a pin or a doubt keeps out says so, and how to let it in."""
-    command, reason = f"seqflow promote {version.name}", decision.reason
-    if decision.held_back and (earlier := list(takewhile(lambda one: "held_back" in one.tags, newest_first))):
-        since = datetime.fromtimestamp(earlier[-1].creation_timestamp / 1000)
-        reason += f". Every version has been held back since version {earlier[-1].version}, of {since:%Y-%m-%d}"
-    if decision.needs_a_person:
-        condition = "If the data is right" if decision.held_back else "If that is intended"
-        return decision._replace(
-            reason=f"{reason}. {condition}, accept it with `{command} {version.version} --release`"
-        )
-    if champion and is_pinned(registry, champion):
-        return Decision(False, f"version {champion.version} is pinned until `{command} --release`", needs_a_person=True)
-    return decision
 
 
 def _register(registry: Registry, name: str, evaluated: Output, record: Metadata) -> ModelVersion:

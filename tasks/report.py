@@ -15,9 +15,9 @@ Composer = Callable[[dict[str, Metadata]], Contents]
 """Makes a report's contents from each stage's metadata."""
 
 
-def report_on(config: FlowConfig, compose: Composer, *outputs: Output | None, notes: Sequence[str] = ()) -> Path:
+def report_on(config: FlowConfig, compose: Composer, *outputs: Output, notes: Sequence[str] = ()) -> Path:
     """Write the report, log it to the parent run as well, and repeat its notes on the console."""
-    written = report(config.title, config, compose, [output for output in outputs if output], list(notes))
+    written = report(config.title, config, compose, list(outputs), list(notes))
     current_run().log_files([written.folder / "report.html", *written.folder.glob("*.svg")])
     for note in written.metadata["notes"]:
         log.warning(note)

@@ -40,8 +40,8 @@ def tokenize_table(out: StageContext, examples: Output) -> Metadata:
 
 
 @stage
-def statistics_table(out: StageContext, encoded: Output) -> Metadata:
-    data = Prepared.load(encoded.folder)
+def statistics_table(out: StageContext, examples: Output, encoded: Output) -> Metadata:
+    data = Prepared.load({"split": examples.folder, "tokenize": encoded.folder})
     validation, lengths = int((data.folds >= 0).sum()), data.texts.lengths - 1
     training = len(lengths) - (validation if data.fold_count == 1 else 0)
     return {

@@ -1,3 +1,4 @@
+import fitting
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,28 +7,22 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 from seqflow import InputError
-from seqflow.base.devices import choose_device, fast_precision, present_devices
-from seqflow.base.settings import Training
-from seqflow.jobs.classifier import baseline
+from seqflow.base.devices import present_devices
+from seqflow.jobs.classifier import regression
 from seqflow.jobs.classifier.calibration import Blend, log_softmax, sure_threshold
-from seqflow.jobs.classifier.config import ClassifierChoice, ClassifierConfig, NetworkSettings
-from seqflow.jobs.classifier.job import ClassifierJob
+from seqflow.jobs.classifier.config import ClassifierConfig, NetworkSettings
 from seqflow.jobs.classifier.labels import in_order
-from seqflow.jobs.classifier.network import Committee
-from seqflow.jobs.classifier.predictor import Examples
-from seqflow.jobs.classifier.prepared import EXAMPLES_FILE, Prepared
+from seqflow.jobs.classifier.lstm import Ensemble
+from seqflow.jobs.classifier.members import ngrams as baseline
+from seqflow.jobs.classifier.prepared import Examples, Prepared
 from seqflow.jobs.classifier.scores import evaluation
 from seqflow.jobs.classifier.sizing import choose_sizes
 from seqflow.jobs.classifier.splitting import ALWAYS_TRAINED, FOLDS, TEST, split_examples
-from seqflow.jobs.classifier.tokens import encode, segments_of
+from seqflow.jobs.classifier.tokens import Texts, encode, segments_of
 from seqflow.nn.recurrent import Bidirectional
-from seqflow.nn.training import Trainer
 from seqflow.serving.predictor import Predictor
-from seqflow.store.models import load_model, save_model
-from seqflow.store.promotion import contest
+from seqflow.store.models import load_model
 from seqflow.text.sentences import text_hashes
-
-JOB, CPU = ClassifierJob(), torch.device("cpu")
 
 
 def table(rows, **columns):
@@ -43,26 +38,18 @@ def prepared(rows):
     return Prepared.of(split(rows), in_order(label for _, label in rows), {"text": ["text"], "label": "label"})
 
 
-def fit(folder, rows, device="cpu", **choice):
-    """The stages without Prefect or MLflow."""
-    (examples := folder / "examples").mkdir(parents=True)
-    split(rows).to_parquet(examples / EXAMPLES_FILE)
-    prepared(rows).save(folder)
-    network, where = None, choose_device(device)
-    if choice.get("use") != "baseline":
-        torch.manual_seed(0)
-        training = Training(epochs=3, arithmetic=fast_precision(where))
-        objective = JOB.objective(folder, NetworkSettings(width=16, embedding=16, members=1), training, where)
-        Trainer(objective, training, folder / "checkpoint").fit()
-        network = JOB.trained_model(folder, objective)[0]
-    model = JOB.combine(JOB.fit_baseline(folder, folder), network, examples, ClassifierChoice(**choice))
-    return model, JOB.held_out(examples, "valid")
+def fit(folder, rows, **settings):
+    folder.mkdir(exist_ok=True)
+    pd.DataFrame(rows, columns=["text", "label"]).to_csv(folder / "rows.csv", index=False)
+    small = {"width": 16, "embedding": 16, "members": 1, "epochs": 3, "arithmetic": "auto"}
+    trained = fitting.fit("classifier", folder / "rows.csv", folder, **small | settings)
+    return trained.model, trained.data.held_out("valid")
 
 
 @pytest.fixture(scope="module", params=present_devices())
 def model(request, reviews, tmp_path_factory):
     rows = reviews(600, noise=0.1, classes=("1", "2", "3", "4", "5"))
-    return fit(tmp_path_factory.mktemp("model"), rows, request.param, use="network", precision=0.8)[0]
+    return fit(tmp_path_factory.mktemp("model"), rows, device=request.param, use="network", precision=0.8)[0]
 
 
 def test_a_row_keeps_its_side_as_the_data_grows_and_whatever_its_order(reviews):
@@ -128,9 +115,9 @@ def test_every_row_of_a_file_is_answered_and_no_header_is(model, saved, name, co
 
 def test_a_model_that_reads_other_columns_moves_nothing(reviews, tmp_path):
     champion = fit(tmp_path / "a", reviews(200, noise=0.3), use="baseline")[0]
-    challenger, valid = fit(tmp_path / "b", reviews(200), use="baseline")
+    challenger, _ = fit(tmp_path / "b", reviews(200), use="baseline")
     champion.columns = {"text": ["subject", "text"], "label": "label"}
-    assert "reads the columns" in contest(challenger, champion, valid, "log_loss").reason
+    assert "reads the columns" in challenger.incompatibility(champion, "log_loss")
 
 
 def test_the_backward_direction_equals_pytorchs_on_packed_sequences():
@@ -153,7 +140,7 @@ def test_the_backward_direction_equals_pytorchs_on_packed_sequences():
 @pytest.mark.parametrize("settings", [{}, {"preset": "textbook"}, {"preset": "textbook-sentiment"}], ids=str)
 def test_a_networks_answer_does_not_depend_on_the_rest_of_the_batch(reviews, settings):
     data, config = prepared(reviews(100)), ClassifierConfig(data="unused", **settings)
-    network = Committee(choose_sizes(data, config.part(NetworkSettings), config.part(Training), CPU).shape).eval()
+    network = Ensemble(choose_sizes(data, config.part(NetworkSettings), "cpu").shape).eval()
     texts = ["the soup", "", "lovely view " * 300]
     together = network.logits(encode(segments_of(texts), data.vocabulary))
     alone = [network.logits(encode(segments_of([text]), data.vocabulary))[0] for text in texts]
@@ -161,7 +148,7 @@ def test_a_networks_answer_does_not_depend_on_the_rest_of_the_batch(reviews, set
 
 
 def test_a_long_text_shows_the_network_its_start_and_its_end(reviews):
-    shape = choose_sizes(prepared(reviews(100)), NetworkSettings(max_length=8), Training(), CPU).shape
+    shape = choose_sizes(prepared(reviews(100)), NetworkSettings(max_length=8), "cpu").shape
     assert shape.positions(np.array([20, 3])).T.tolist() == [
         [0, 1, 2, 15, 16, 17, 18, 19],
         [0, 1, 2, -1, -1, -1, -1, -1],
@@ -177,11 +164,13 @@ def test_the_baseline_is_scikit_learns_regression_on_scaled_ngrams(reviews, monk
     ]
     features = list(set().union(*ngrams))
     presence = np.array([[feature in own for feature in features] for own in ngrams], float)
-    good, bad = (presence[data.targets == target].sum(0) + baseline.SMOOTHING for target in (1, 0))
-    scaled = presence * np.hypot(np.log(good / good.sum()) - np.log(bad / bad.sum()), baseline.LEAST_SCALE)
+    good, bad = (presence[data.targets == target].sum(0) + regression.SMOOTHING for target in (1, 0))
+    scaled = presence * np.hypot(np.log(good / good.sum()) - np.log(bad / bad.sum()), regression.LEAST_SCALE)
     # A softmax over two classes shares each weight between them, which halves the penalty.
     expected = LogisticRegression(C=0.2).fit(scaled, data.targets).predict_proba(scaled)
-    assert np.exp(log_softmax(baseline.fit_baseline(data)[0].logits(data.texts))) == pytest.approx(expected, abs=0.01)
+    assert np.exp(
+        log_softmax(baseline.Ngrams.fit(data, None, None).member.predict(Texts([], data.texts)))
+    ) == pytest.approx(expected, abs=0.01)
 
 
 def test_scores_are_scikit_learns():
@@ -241,14 +230,14 @@ def test_a_frames_text_column_is_found_by_its_name(model):
 
 
 def test_a_saved_model_holds_no_text_and_answers_alike_on_the_cpu(model, reviews, tmp_path):
-    save_model(model, tmp_path / "model")
+    model.save(tmp_path / "model")
     texts = [text for text, _ in reviews(20, seed=1)]
-    loaded = load_model(tmp_path / "model", CPU)
+    loaded = load_model(tmp_path / "model")
     assert loaded.log_probabilities(loaded.encode(texts)) == pytest.approx(
         model.log_probabilities(model.encode(texts)), abs=0.02
     )
-    assert {path.suffix for path in (tmp_path / "model").iterdir()} == {".json", ".parquet", ".safetensors"}
-    assert not any(b"by the" in path.read_bytes() for path in (tmp_path / "model").iterdir())
+    assert {path.suffix for path in (tmp_path / "model").rglob("*.*")} == {".json", ".parquet", ".safetensors"}
+    assert not any(b"by the" in path.read_bytes() for path in (tmp_path / "model").rglob("*.*"))
 
 
 def test_macro_f1_favours_a_rare_class_when_it_is_the_metric(reviews, tmp_path):
@@ -257,7 +246,7 @@ def test_macro_f1_favours_a_rare_class_when_it_is_the_metric(reviews, tmp_path):
     plain, balanced = (
         fit(tmp_path / metric, rows, use="baseline", metric=metric)[0] for metric in ("log_loss", "macro_f1")
     )
-    assert plain.deciding.balance == 0 < balanced.deciding.balance
+    assert plain.balance == 0 < balanced.balance
 
 
 def test_a_contest_uses_what_each_model_answered_before_it_learnt_the_row(reviews, tmp_path):
@@ -270,4 +259,9 @@ def test_a_contest_uses_what_each_model_answered_before_it_learnt_the_row(review
         < 0.6
         < model.evaluate(Examples(valid.rows)).scores("model")["accuracy"] + 0.05
     )
-    assert not contest(model, model, valid, "log_loss").promote
+    assert not model.contest(model, valid, "log_loss").promote
+
+
+@pytest.mark.parametrize(("rows", "networks"), [(100, 2 * FOLDS), (4000, 2)])
+def test_the_number_of_seeds_holds_with_and_without_cross_validation(reviews, rows, networks):
+    assert choose_sizes(prepared(reviews(rows)), NetworkSettings(members=2), "cpu").shape.members == networks

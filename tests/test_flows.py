@@ -16,10 +16,23 @@ import pandas as pd
 import pytest
 
 import seqflow
+from seqflow.base.files import file_digest
 from seqflow.base.workspace import Workspace
 from seqflow.store.registry import Registry
 
-STAGES = ["download", "clean", "split", "tokenize", "statistics", "baseline", "train", "evaluate", "report", "publish"]
+STAGES = [
+    "download",
+    "clean",
+    "split",
+    "tokenize",
+    "statistics",
+    "baseline",
+    "train",
+    "cache",
+    "evaluate",
+    "report",
+    "publish",
+]
 QUICK = {"epochs": 2, "width": 32}
 
 
@@ -105,7 +118,7 @@ def test_an_unchanged_run_is_cached_and_registers_nothing(trained, story, worksp
 
 def test_a_changed_setting_reruns_only_the_stages_that_read_it(trained, story):
     changed = seqflow.train("lm", story, name="rate", learning_rate=0.02, **QUICK)
-    assert fresh_stages(changed) == ["train", "evaluate", "report", "publish"]
+    assert fresh_stages(changed) == ["train", "cache", "evaluate", "report", "publish"]
 
 
 def test_changed_content_is_noticed_though_size_and_time_are_the_same(saved):
@@ -117,7 +130,7 @@ def test_changed_content_is_noticed_though_size_and_time_are_the_same(saved):
 
 
 def test_changed_code_and_a_deleted_output_are_never_answered_from_the_cache(saved, tmp_path, monkeypatch):
-    from seqflow.runtime import source, stage
+    from seqflow.runtime import code
 
     path = saved("one two three\n")
     shutil.rmtree(seqflow.stats(path)["tables"])
@@ -126,11 +139,14 @@ def test_changed_code_and_a_deleted_output_are_never_answered_from_the_cache(sav
     Path(again["report"]).unlink()
     assert fresh_stages(seqflow.stats(path)) == ["report"]
 
-    copy = shutil.copytree(Path(seqflow.__file__).parent, tmp_path / "seqflow")
-    (copy / "text" / "cleaning.py").write_text("# changed", encoding="utf-8")
-    monkeypatch.setattr(seqflow, "__file__", str(copy / "__init__.py"))
-    monkeypatch.setattr(stage, "source_digest", source.source_digest.__wrapped__)
-    assert fresh_stages(seqflow.stats(path)) == ["clean", "tokenize", "statistics", "report"]
+    def edited(name):
+        monkeypatch.setattr(code, "file_digest", lambda file: file_digest(file) + "edited" * file.match(name))
+        code._module.cache_clear()
+        return fresh_stages(seqflow.stats(path))
+
+    assert edited("report/page.css") == ["report"]
+    assert edited("text/cleaning.py") == ["clean", "tokenize", "statistics", "report"]
+    assert edited("nothing") == []
 
 
 def test_the_champion_moves_only_for_a_better_model(story, client):
@@ -146,7 +162,7 @@ def test_the_champion_moves_only_for_a_better_model(story, client):
     assert standing(order=3, clean="letters") == (4, False, 2)
     assert "no fair comparison" in client.get_model_version("contest", "4").tags["promotion"]
     assert standing(order=1) == (1, False, 2)
-    assert [seqflow.load(name).model.ensemble.baseline.order for name in ("contest", "contest:1")] == [3, 1]
+    assert [seqflow.load(name).model.members["kneser_ney"].model.order for name in ("contest", "contest:1")] == [3, 1]
     with pytest.raises(seqflow.InputError, match="no version 9"):
         seqflow.load("contest:9")
 

@@ -3,15 +3,19 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
-from stages import fit_forecaster, reopened
+from fitting import fit, reopened
 
 from seqflow.base.devices import present_devices
 from seqflow.base.errors import InputError
-from seqflow.jobs.forecaster.findings import findings
-from seqflow.jobs.forecaster.splitting import Origins
+from seqflow.jobs.forecaster.forecasts import Forecasts
 from seqflow.serving.predictor import Predictor
 from seqflow.sources.series_sets import sine, wide_to_long
+
+
+def fit_forecaster(scratch, path, **settings):
+    """The model, and all else that was made."""
+    trained = fit("forecaster", path, scratch, **settings)
+    return trained.model, trained
 
 
 def shop(days=200, products=3, seed=0):
@@ -24,36 +28,38 @@ def shop(days=200, products=3, seed=0):
 
 @pytest.fixture
 def fitted(tmp_path):
-    def fit(frame, **settings):
+    def fit_frame(frame, **settings):
         frame.to_csv(tmp_path / "series.csv", index=False)
         return fit_forecaster(tmp_path, tmp_path / "series.csv", **{"preset": "debug"} | settings)
 
-    return fit
+    return fit_frame
 
 
-def scores(model, data, member="model"):
-    return model.evaluate(data.backtest("test")).scores(member)
+def scores(trained, member="model"):
+    return trained.on_test.scores(member)
 
 
 def test_seasonal_naive_has_the_known_errors_on_ett(shared, tmp_path):
     settings = {"horizon": 96, "split": (8640, 2880, 2880), "use": "baseline"}
-    model, data = fit_forecaster(tmp_path, shared / "data/ett/ETTh1.csv", **settings)
-    test = data.backtest("test")
-    errors = model.evaluate(test).answers["seasonal naive"][0] - test.actual
-    assert (len(test), data.frame.season) == (7 * 2785, 24)
-    assert scores(model, data, "seasonal naive")["scaled_mse"] == pytest.approx(0.512, abs=5e-4)
-    assert np.abs(errors / data.history.deviation[test.origins.series, None]).mean() == pytest.approx(0.433, abs=5e-4)
+    model, trained = fit_forecaster(tmp_path, shared / "data/ett/ETTh1.csv", **settings)
+    test = trained.data.backtest("test")
+    errors = trained.on_test.answers["seasonal naive"][0] - test.actual
+    assert (len(test), trained.data.frame.season) == (7 * 2785, 24)
+    assert scores(trained, "seasonal naive")["scaled_mse"] == pytest.approx(0.512, abs=5e-4)
+    assert np.abs(errors / trained.data.history.deviation[test.origins.series, None]).mean() == pytest.approx(
+        0.433, abs=5e-4
+    )
 
 
 def test_seasonal_naive_has_the_known_errors_on_m4(shared, tmp_path):
     wide = {split: shared / f"data/m4_hourly/Hourly-{split}.csv" for split in ("train", "test")}
     for split in wide:
         wide_to_long(wide, split, tmp_path / f"{split}.csv")
-    model, data = fit_forecaster(
+    model, trained = fit_forecaster(
         tmp_path, tmp_path / "train.csv", test=tmp_path / "test.csv", horizon=48, use="baseline"
     )
-    found = scores(model, data, "seasonal naive")
-    assert (data.frame.season, round(found["smape"], 3), round(found["mase"], 3)) == (24, 13.912, 1.193)
+    found = scores(trained, "seasonal naive")
+    assert (trained.data.frame.season, round(found["smape"], 3), round(found["mase"], 3)) == (24, 13.912, 1.193)
     assert Predictor(model).predict("H1")[0]["time"] == 749
 
 
@@ -63,24 +69,30 @@ def test_changing_values_after_an_origin_changes_no_forecast_made_at_it(fitted, 
     frame = shop()
     frame.loc[frame["date"].between("2024-06-26", "2024-07-02") | (frame.index % 23 == 5), "sales"] = np.nan
     changed = frame.assign(sales=frame["sales"].mask(frame["date"] >= "2024-07-01", -3 * frame["sales"] - 5))
-    origins, answers = Origins(np.arange(3), np.full(3, 182)), []
+    answers = []
     for table in (frame, changed):
-        model, data = fitted(table, known="promotion", horizon=5, **settings)
-        assert (data.cuts.valid == 180).all()
-        found = model.tested.forecasts(data.history, origins, 5)
-        answers.append([model.blend.bounded(found, member) for member in ("model", *found.by_member)])
+        model, trained = fitted(table, known="promotion", horizon=5, **settings)
+        assert (trained.data.cuts.valid == 180).all()
+        test = trained.data.backtest("test")
+        found = Forecasts.of(
+            test.request, {name: own["test"] for name, own in trained.held_out.items()}, with_naive=True
+        )
+        mixes = {"model": model.weights} | {name: {name: 1} for name in found.by_member}
+        bounded = [found.bounded(weights, model.widths[name]) for name, weights in mixes.items()]
+        answers.append(np.array(bounded)[:, :, test.origins.positions == 182])
+        assert answers[-1].shape[2] == 3
     np.testing.assert_array_equal(*answers)
 
 
 def test_scores_equal_a_plain_loop_that_skips_gaps(fitted):
     frame = shop(products=1).drop(index=[185, 186, 193])
-    model, data = fitted(frame, horizon=3, use="baseline", season=1)
+    model, trained = fitted(frame, horizon=3, use="baseline", season=1)
     values = frame["sales"].reindex(range(200))
     pairs = [
         (values[:origin].dropna().iloc[-1], values[origin + step]) for origin in range(180, 198) for step in range(3)
     ]
     errors = np.array([abs(forecast - actual) for forecast, actual in pairs if not np.isnan(actual)])
-    found = scores(model, data, "last value")
+    found = scores(trained, "last value")
     assert found["mae"] == pytest.approx(errors.mean())
     assert found["scaled_mse"] == pytest.approx((errors**2).mean() / values[:160].var(ddof=0))
     assert found["mase"] == pytest.approx(errors.mean() / values[:180].diff().abs().mean())
@@ -91,9 +103,9 @@ def test_known_inputs_lower_the_error_and_steer_the_forecast(fitted):
     is_future = frame["date"] > "2024-10-19"
     frame.loc[is_future, "sales"] = np.nan
     frame.loc[is_future, "promotion"] = (frame["date"] == "2024-10-22") * 1
-    model, data = fitted(frame, known="promotion", horizon=7, epochs=6)
+    model, trained = fitted(frame, known="promotion", horizon=7, epochs=6)
     for member in ("baseline", "network"):
-        assert scores(model, data, member)["mse"] < 0.5 * scores(*fitted(frame, horizon=7, use="baseline"))["mse"]
+        assert scores(trained, member)["mse"] < 0.5 * scores(fitted(frame, horizon=7, use="baseline")[1])["mse"]
     monday, tuesday = Predictor(model).predict("c")[1:3]
     assert tuesday["time"] == "2024-10-22" and tuesday["forecast"] > 1.5 * monday["forecast"]
     with pytest.raises(InputError, match="--assume-usual"):
@@ -105,21 +117,21 @@ def test_rare_sales_keep_their_total_and_a_new_product_fails_nothing(fitted):
     frame = shop(days=300, products=26).drop(columns="promotion")
     frame["sales"] = np.random.default_rng(0).poisson(0.25, len(frame))
     frame = pd.concat([frame, frame.tail(2).assign(product="new", sales=[2, 4])])
-    model, data = fitted(frame, use="network", epochs=4)
+    model, trained = fitted(frame, use="network", epochs=4)
     answers = pd.DataFrame(Predictor(model).predict())
     old, new = answers[answers["series"] != "new"], answers[answers["series"] == "new"]
     assert old["forecast"].mean() == pytest.approx(0.25, rel=0.15) and (old["lower"] == 0).all()
     assert (new["forecast"] == 3).all() and "(new)" in model.cautions(model.recent, 14)[0]
-    assert 0.7 < scores(model, data)["coverage"] < 0.92
+    assert 0.7 < scores(trained)["coverage"] < 0.92
 
 
 @pytest.mark.parametrize("level", [0.5, 0.9])
 def test_intervals_hold_their_share_in_series_of_any_scale(fitted, level):
     random = np.random.default_rng(0)
     frame = pd.DataFrame({f"walk {size}": size * random.normal(size=5000).cumsum() for size in (1e-3, 1, 1e6)})
-    model, data = fitted(frame, horizon=6, use="baseline", level=level)
-    test = data.backtest("test")
-    _, lower, upper = model.evaluate(test).answers["model"]
+    model, trained = fitted(frame, horizon=6, use="baseline", level=level)
+    test = trained.data.backtest("test")
+    _, lower, upper = trained.on_test.answers["model"]
     held = (lower <= test.actual) & (test.actual <= upper)
     assert held.mean(0) == pytest.approx(np.full(6, level), abs=0.06)
     assert [held[test.origins.series == series].mean() for series in range(3)] == pytest.approx([level] * 3, abs=0.08)
@@ -129,18 +141,18 @@ def test_no_win_is_claimed_on_a_random_walk(fitted):
     headlines = []
     for seed in range(10):
         frame = pd.DataFrame({"price": 100 * np.exp(np.random.default_rng(seed).normal(0, 0.02, 1500).cumsum())})
-        model, data = fitted(frame, use="baseline")
-        headlines.append(findings(model, data, model.evaluate(data.backtest("test")))["headline"])
+        model, trained = fitted(frame, use="baseline")
+        headlines.append(trained.evaluate()["headline"])
     assert not any("beats repeating the last value" in headline for headline in headlines)
 
 
 @pytest.mark.parametrize("value", [42, 0, -0.1])
 def test_a_constant_series_is_forecast_as_it_is_and_has_no_scaled_score(fitted, value):
-    model, data = fitted(pd.DataFrame({"value": [value] * 90}), use="network")
+    model, trained = fitted(pd.DataFrame({"value": [value] * 90}), use="network")
     assert {answer[bound] for answer in Predictor(model).predict() for bound in ("forecast", "lower", "upper")} == {
         value
     }
-    found = scores(model, data)
+    found = scores(trained)
     assert (found["scaled_mse"], found["mase"], found["mae"]) == (None, None, pytest.approx(0))
 
 
@@ -152,11 +164,12 @@ def test_every_length_from_the_least_gives_a_forecast(fitted, points):
 
 
 def test_the_textbook_mlp_nears_the_noise_and_its_errors_pile_up(saved, tmp_path):
-    model, data = fit_forecaster(tmp_path, saved(sine(), "sine.csv"), preset="textbook-mlp")
-    assert data.cuts.train == 604 and 0.04 < scores(model, data)["mse"] < 0.06
-    leads = findings(model, data, model.evaluate(data.backtest("test")))["details"]["feeding_back"]["leads"]
+    model, trained = fit_forecaster(tmp_path, saved(sine(), "sine.csv"), preset="textbook-mlp")
+    assert trained.data.cuts.train == 604 and 0.04 < scores(trained)["mse"] < 0.06
+    leads = trained.members[-1].metadata["details"]["leads"]
     errors = [
-        np.mean((curve["values"] - data.history.observed[-len(curve["values"]) :]) ** 2) for curve in leads.values()
+        np.mean((curve["values"] - trained.data.history.observed[-len(curve["values"]) :]) ** 2)
+        for curve in leads.values()
     ]
     assert len(errors) == 4 and errors[3] > 2 * errors[0]
 
@@ -178,18 +191,16 @@ def test_newer_rows_alone_continue_as_the_whole_file_does_and_only_they_are_scor
 def test_the_published_members_have_learnt_what_the_tested_ones_have_not(fitted):
     steps = np.arange(1000)
     values = np.where(steps < 800, np.sin(steps * np.pi / 6), np.sin(steps * np.pi / 2.5))
-    model, data = fitted(pd.DataFrame({"value": values}), horizon=3, window=12, epochs=10, learning_rate=0.01)
-    test = data.backtest("test")
-    before, after = (
-        members.forecasts(data.history, test.origins, 3).by_member for members in (model.tested, model.members)
-    )
+    model, trained = fitted(pd.DataFrame({"value": values}), horizon=3, window=12, epochs=10, learning_rate=0.01)
+    test = trained.data.backtest("test")
     for name in ("ridge", "network"):
-        assert test.cost("mse", after[name]) < 0.9 * test.cost("mse", before[name])
+        after = model.members[name].predict(test.request)
+        assert test.cost("mse", after) < 0.9 * test.cost("mse", trained.held_out[name]["test"])
 
 
 @pytest.mark.parametrize("device", present_devices())
 def test_it_trains_on_each_device_and_loads_on_the_cpu(fitted, tmp_path, device):
-    model, _ = fitted(shop(), device=torch.device(device), use="network")
+    model, _ = fitted(shop(), device=device, use="network")
     here, there = (pd.DataFrame(Predictor(one).predict())["forecast"] for one in (model, reopened(model, tmp_path)))
     np.testing.assert_allclose(here, there, rtol=1e-2)
 
@@ -199,7 +210,7 @@ def test_a_product_that_wakes_up_does_not_choose_for_the_rest(fitted):
     late = shop(days=400, products=1)[["date"]].assign(
         product="late", sales=np.r_[1, np.zeros(329), np.random.default_rng(0).poisson(100, 70)]
     )
-    assert fitted(pd.concat([frame, late]), use="baseline")[0].blend.baseline == "ridge"
+    assert fitted(pd.concat([frame, late]), use="baseline")[0].baseline == "ridge"
 
 
 def test_a_newer_ledger_and_a_bare_plan_go_on_from_what_the_model_kept(fitted):
@@ -222,8 +233,8 @@ def test_a_test_file_is_scored_unlearnt_and_then_gone_on_from(fitted, tmp_path):
     is_test, found = frame["date"] >= "2024-07-19", []
     for factor in (1, 3):
         frame[is_test].assign(sales=frame["sales"] * factor).to_csv(tmp_path / "test.csv", index=False)
-        model, data = fitted(frame[~is_test], test=tmp_path / "test.csv", horizon=20, use="network")
-        found.append((model.evaluate(data.backtest("test")).answers["model"][0], model.members.ridge.weights))
+        model, trained = fitted(frame[~is_test], test=tmp_path / "test.csv", horizon=20, use="network")
+        found.append((trained.on_test.answers["model"][0], model.members["ridge"].weights))
         assert Predictor(model).predict()[0]["time"] == "2024-08-08"
     assert (found[0][0] == found[1][0]).all() and (found[0][1] != found[1][1]).any()
 

@@ -3,43 +3,39 @@ import math
 import numpy as np
 import pytest
 import torch
-from preparing import prepare
+from fitting import fit
 
 from seqflow import InputError
-from seqflow.base.devices import choose_device, present_devices
-from seqflow.base.settings import Training
-from seqflow.jobs.lm import cache, ensemble
-from seqflow.jobs.lm.choice import choose_member
-from seqflow.jobs.lm.config import Generation, NetworkSettings
+from seqflow.base.devices import present_devices
+from seqflow.core.model import FORMAT
+from seqflow.jobs.lm.combiner import alone
+from seqflow.jobs.lm.config import Generation
 from seqflow.jobs.lm.data import suitable_tokens
-from seqflow.jobs.lm.ensemble import Ensemble
-from seqflow.jobs.lm.generation import Reader, narrowed
-from seqflow.jobs.lm.objective import NextToken
-from seqflow.jobs.lm.predictor import LanguageModel
-from seqflow.jobs.lm.reading import Streams, network_outputs
-from seqflow.jobs.lm.sizing import choose_sizes
-from seqflow.nn.training import Trainer
+from seqflow.jobs.lm.generation import Continuation, narrowed
+from seqflow.jobs.lm.lstm import network_outputs
+from seqflow.jobs.lm.members import cache
+from seqflow.jobs.lm.streams import Streams
 from seqflow.serving.predictor import Predictor
-from seqflow.store.models import FORMAT, load_model, save_model
-from seqflow.store.promotion import contest
-from seqflow.text.fingerprints import fingerprints
+from seqflow.store.models import load_model
+
+
+def fit_on(folder, text, valid, **settings):
+    for name, content in (("train", text), ("valid", valid), ("test", "The end of the tale.\n" * 5)):
+        (folder / name).write_text(content, encoding="utf-8")
+    return fit("lm", folder / "train", folder, valid=folder / "valid", test=folder / "test", **settings).model
 
 
 @pytest.fixture(scope="module", params=present_devices())
 def model(request, prose, tmp_path_factory):
-    folder, device = tmp_path_factory.mktemp("model"), choose_device(request.param)
-    (folder / "text.txt").write_text(prose(600), encoding="utf-8")
-    prepared = prepare(folder, folder / "text.txt", tokens="bpe", order=4)
-    tokenizer, ids, training = prepared.tokenizer, prepared.ids(), Training(epochs=4, arithmetic="fp32")
     # A name that training never saw gives the cache something to win by.
     valid = prose(150, seed=1).replace("The baker", "Tom Marmalade")
-    torch.manual_seed(0)
-    sizes = choose_sizes(len(ids), len(tokenizer.vocabulary), NetworkSettings(width=48), training, device)
-    objective = NextToken(tokenizer, ids, tokenizer.encode(valid), sizes, "sequential", device)
-    Trainer(objective, training, folder / "checkpoint").fit()
-    members = Ensemble(prepared.kneser_ney(), objective.network)
-    uses, fitted_to = choose_member(members, tokenizer, valid)
-    return LanguageModel(tokenizer, members, uses, np.union1d(fingerprints([prose(600)]), fitted_to))
+    settings = {"tokens": "bpe", "order": 4, "epochs": 4, "width": 48, "device": request.param}
+    return fit_on(tmp_path_factory.mktemp("model"), prose(600), valid, **settings)
+
+
+def continuation(model, name, prompt):
+    weights, gate = (model.weights, model.gate) if name == "model" else (alone(model.members[name]), None)
+    return Continuation(model.members, weights, gate, prompt)
 
 
 def test_the_blend_is_chosen_when_it_helps_and_wins_on_new_text(model, prose):
@@ -54,28 +50,28 @@ def test_text_that_the_gate_was_fitted_to_is_kept_out_of_contests(model, prose):
     assert 0.3 < len(model.unseen(valid)) / len(valid) < 0.7
 
 
-@pytest.mark.parametrize("member", ["baseline", "network", "blend"])
+@pytest.mark.parametrize("member", ["kneser_ney", "network", "cache", "model"])
 def test_scores_come_from_a_true_distribution_that_has_not_seen_the_token(model, prose, member):
     """The reader is given only what came before, so it cannot have looked ahead."""
     ids, start = model.tokenizer.encode(prose(3, seed=3) * 2), model.tokenizer.start
-    scored = model.ensemble.log_probabilities(Streams.of([ids], start), [member])[member]
+    scored = model.log_probabilities(Streams.of([ids], start), [member])[member]
     for position, token in enumerate(ids):
-        distribution = Reader(model.ensemble, member, [start, *ids[:position].tolist()]).distribution()
+        distribution = continuation(model, member, [start, *ids[:position].tolist()]).distribution()
         assert distribution.sum() == pytest.approx(1, abs=1e-4)
         assert math.log(distribution[token]) == pytest.approx(scored[position], abs=0.01)
 
 
-@pytest.mark.parametrize("member", ["baseline", "network"])
+@pytest.mark.parametrize("member", ["kneser_ney", "network"])
 def test_reading_a_token_at_a_time_equals_reading_at_once(model, prose, member):
     ids = model.tokenizer.encode(prose(2, seed=3)).tolist()
-    stepwise = Reader(model.ensemble, member, ids[:1])
+    stepwise = continuation(model, member, ids[:1])
     for token in ids[1:]:
-        stepwise.read([token])
-    assert stepwise.distribution() == pytest.approx(Reader(model.ensemble, member, ids).distribution(), abs=1e-3)
+        stepwise.read(token)
+    assert stepwise.distribution() == pytest.approx(continuation(model, member, ids).distribution(), abs=1e-3)
 
 
 def test_the_cache_equals_a_plain_loop(monkeypatch):
-    monkeypatch.setattr(cache, "WINDOW", 20)
+    monkeypatch.setattr(cache, "CACHE_TOKENS", 20)
     random = np.random.default_rng(0)
     streams = Streams.of([random.integers(4, 9, length, np.int32) for length in (270, 1, 40)], start=3)
     outputs = torch.randn(len(streams), 6)
@@ -93,13 +89,13 @@ def test_the_cache_equals_a_plain_loop(monkeypatch):
 @torch.no_grad()
 def test_a_long_text_scores_the_same_in_rows_and_stretches_as_in_one_pass(model, prose, monkeypatch):
     streams = Streams.of([model.tokenizer.encode(prose(700, seed=4))], model.tokenizer.start)
-    network = model.ensemble.network
+    network = model.members["network"].network
     straight = network(torch.from_numpy(streams.inputs)[:, None].to(network.bias.device))[0][:, 0]
     torch.testing.assert_close(network_outputs(network, streams), straight, atol=0.01, rtol=0)
-    whole = model.ensemble.log_probabilities(streams, ["blend"])["blend"]
-    monkeypatch.setattr(ensemble, "STRETCH_TOKENS", 4096)
+    whole = model.log_probabilities(streams, ["model"])["model"]
+    monkeypatch.setattr("seqflow.jobs.lm.streams.STRETCH_TOKENS", 4096)
     assert len(streams) > 2 * 4096
-    assert model.ensemble.log_probabilities(streams, ["blend"])["blend"] == pytest.approx(whole, abs=0.01)
+    assert model.log_probabilities(streams, ["model"])["model"] == pytest.approx(whole, abs=0.01)
 
 
 def test_a_lines_score_does_not_depend_on_the_other_lines(model, prose):
@@ -150,30 +146,31 @@ def test_a_bad_request_is_explained(model, inputs, options, message):
 
 
 def test_a_saved_model_has_no_pickle_and_scores_the_same_on_the_cpu(model, prose, tmp_path):
-    save_model(model, tmp_path / "model")
+    model.save(tmp_path / "model")
     files = [path for path in (tmp_path / "model").rglob("*") if path.is_file()]
     assert {path.suffix for path in files} == {".json", ".parquet", ".safetensors"}
-    loaded, text = load_model(tmp_path / "model", torch.device("cpu")), prose(20, seed=5)
+    loaded, text = load_model(tmp_path / "model"), prose(20, seed=5)
     assert loaded.evaluate(text).scores("model") == pytest.approx(model.evaluate(text).scores("model"), rel=1e-3)
 
 
 def test_a_newer_or_damaged_model_is_refused_by_name(model, tmp_path):
-    save_model(model, folder := tmp_path / "model")
-    (folder / "network.safetensors").write_bytes(b"cut")
+    model.save(folder := tmp_path / "model")
+    (folder / "members/network/network.safetensors").write_bytes(b"cut")
     with pytest.raises(InputError, match="damaged"):
-        load_model(folder, torch.device("cpu"))
+        load_model(folder)
     (folder / "seqflow.json").write_text(f'{{"format": {FORMAT + 1}, "job": "lm"}}', encoding="utf-8")
     with pytest.raises(InputError, match=f"format {FORMAT + 1}"):
-        load_model(folder, torch.device("cpu"))
+        load_model(folder)
 
 
 @pytest.fixture
-def ngram_model(saved, tmp_path):
-    def fit(text, **settings):
-        prepared = prepare(tmp_path, saved(text), **settings)
-        return LanguageModel(prepared.tokenizer, Ensemble(prepared.kneser_ney()), "baseline", fingerprints([text]))
+def ngram_model(prose, tmp_path):
+    usual = {"use": "baseline", "tokens": "word", "order": 3, "min_frequency": 1}
+    return lambda text, **settings: fit_on(tmp_path, text, prose(5, seed=99), **usual | settings)
 
-    return fit
+
+def contest(challenger, champion, valid, metric):
+    return challenger.contest(champion, valid, metric)
 
 
 def test_a_smaller_vocabulary_wins_on_perplexity_but_not_on_bits_a_character(ngram_model, prose):
@@ -199,8 +196,8 @@ def test_a_champion_gains_nothing_from_having_learnt_the_validation_text(ngram_m
 def test_models_that_do_not_compare_move_nothing(ngram_model, prose):
     champion, valid = ngram_model(prose(300), tokens="char", order=1), prose(50, 1)
     assert contest(ngram_model(prose(300)), champion, valid, "bits_per_character").promote
-    assert "another vocabulary" in contest(ngram_model(prose(300)), champion, valid, "perplexity").reason
-    assert "another cleaning" in contest(ngram_model(prose(300), clean="letters"), champion, valid, "loss").reason
+    assert "another vocabulary" in ngram_model(prose(300)).incompatibility(champion, "perplexity")
+    assert "another cleaning" in ngram_model(prose(300), clean="letters").incompatibility(champion, "loss")
 
 
 def test_tokens_are_worked_out_from_the_text(prose):

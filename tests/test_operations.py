@@ -127,13 +127,13 @@ def test_a_copied_or_moved_workspace_keeps_to_itself(versions, train, flow_works
 
 
 def test_a_flow_that_skips_the_first_checks_still_never_writes_over_its_input(saved):
-    from seqflow.jobs.configs import CONFIGS, flow_of
+    from seqflow.jobs import JOBS
     from seqflow.runtime.orchestration import prefect_session
 
     own = saved("mine\n", "new.txt")
-    config = CONFIGS["lm"](data="python-docs", predict_file=own, predictions=own)
+    config = JOBS["lm"].config(data="python-docs", predict_file=own, predictions=own)
     with (
-        prefect_session(Workspace.at(), lambda: flow_of("lm")) as flow,
+        prefect_session(Workspace.at(), JOBS["lm"].load_flow) as flow,
         pytest.raises(seqflow.InputError, match="overwrite"),
     ):
         flow(config)

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from stages import fit_forecaster
 from test_classifier import fit as fit_classifier
+from test_forecaster import fit_forecaster
 
 import seqflow
 from seqflow.base.workspace import Workspace
+from seqflow.core.contest import judge
 from seqflow.jobs.classifier import drift as classifier_drift
 from seqflow.jobs.classifier.calibration import Blend, cross_fitted, log_softmax, sure_threshold
 from seqflow.jobs.classifier.scores import evaluation
 from seqflow.jobs.forecaster.config import ForecasterConfig, SeriesColumns
 from seqflow.jobs.forecaster.drift import data_concerns
 from seqflow.jobs.forecaster.prepared import read_series
-from seqflow.store.promotion import contest, judge
 from seqflow.store.registry import Registry
 
 
@@ -156,7 +156,7 @@ def test_another_precision_takes_over_and_the_same_one_does_not(reviews, tmp_pat
         for precision in (None, 0.9)
     )
     pairs = ((careful, plain), (plain, careful), (careful, careful))
-    assert [contest(*pair, valid, "log_loss").promote for pair in pairs] == [True, True, False]
+    assert [new.contest(old, valid, "log_loss").promote for new, old in pairs] == [True, True, False]
 
 
 @pytest.mark.parametrize("rows", [300, 2000])

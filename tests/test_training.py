@@ -3,13 +3,13 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from preparing import prepare
+from fitting import prepared_data
+from seqflow.jobs.lm.members.network import Objective
 
 from seqflow import InputError
 from seqflow.base.devices import choose_device, fast_precision, present_devices
 from seqflow.base.settings import Training
 from seqflow.jobs.lm.config import NetworkSettings
-from seqflow.jobs.lm.objective import NextToken
 from seqflow.jobs.lm.sizing import choose_sizes
 from seqflow.nn.batching import stream_epoch
 from seqflow.nn.recurrent import Recurrent
@@ -71,18 +71,15 @@ def test_an_absent_device_is_an_error_that_lists_the_present_ones():
 def trainer(prose, saved, tmp_path):
     # The numbers make the vocabulary large enough to be sampled.
     text = "".join(f"{number} {line}" for number, line in enumerate(prose(700).splitlines(keepends=True)))
-    prepared = prepare(tmp_path, saved(text))
-    ids = prepared.ids()
+    path, lines = saved(text), text.splitlines(keepends=True)
 
-    def make(device="cpu", network=None, valid=ids[:800], **settings):
-        where, network = choose_device(device), NetworkSettings(**{"width": 32, "dropout": 0.2} | (network or {}))
-        training = Training(**{"arithmetic": fast_precision(where)} | settings)
-        torch.manual_seed(training.seed)
-        sizes = choose_sizes(len(ids), len(prepared.tokenizer.vocabulary), network, training, where)
-        objective = NextToken(prepared.tokenizer, ids[800:], valid, sizes, network.sampling, where)
-        return Trainer(objective, training, tmp_path / "checkpoint.safetensors")
+    def make(device="cpu", network=None, valid=None, **settings):
+        given = {"width": 32, "dropout": 0.2, "arithmetic": fast_precision(device)} | (network or {}) | settings
+        held_out = {"valid": saved(valid(lines), "valid.txt")} if valid else {}
+        data = prepared_data("lm", path, tmp_path, tokens="word", min_frequency=1, **held_out)
+        settings = NetworkSettings(**given)
+        return Trainer(Objective(data, settings, device), settings, tmp_path / "checkpoint.safetensors")
 
-    make.ids = ids
     return make
 
 
@@ -133,7 +130,7 @@ def test_a_resumed_run_ends_with_the_weights_of_one_never_interrupted(trainer, d
 
 def test_training_stops_early_and_keeps_the_best_weights(trainer):
     """Learning the text forwards only makes it worse at the text backwards."""
-    made = trainer(valid=trainer.ids[::-1].copy()[:800], arithmetic="fp32")
+    made = trainer(valid=lambda lines: "".join(" ".join(line.split()[::-1]) + "\n" for line in lines[:60]))[:800], arithmetic="fp32")
     record = made.fit()
     assert record.stopped_early
     assert len(record.checks) == record.best_check + 1 + PATIENCE
@@ -143,7 +140,7 @@ def test_training_stops_early_and_keeps_the_best_weights(trainer):
 
 
 def test_the_plateau_schedule_halves_the_rate_when_validation_stalls_though_training_loss_falls(trainer):
-    made = trainer(valid=trainer.ids[::-1].copy()[:800], epochs=4, schedule="plateau", learning_rate=0.01)
+    made = trainer(valid=lambda lines: "".join(" ".join(line.split()[::-1]) + "\n" for line in lines[:60]))[:800], epochs=4, schedule="plateau", learning_rate=0.01)
     record = made.fit()
     assert record.checks[-1]["train_loss"] < record.checks[0]["train_loss"]
     assert record.plateaus >= 2
@@ -166,7 +163,7 @@ def test_a_diverging_loss_stops_training_with_the_remedy(trainer, device):
 
 def test_more_time_buys_a_wider_network_and_more_passes_bring_dropout():
     def sizes(tokens, minutes):
-        return choose_sizes(tokens, 5000, NetworkSettings(), Training(minutes=minutes), torch.device("cpu"))
+        return choose_sizes(tokens, 5000, NetworkSettings(minutes=minutes), "cpu")
 
     assert sizes(10**7, 1).shape.width < sizes(10**7, 30).shape.width
     assert sizes(10**7, 1).shape.dropout == 0 < sizes(10**5, 1).shape.dropout

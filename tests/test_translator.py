@@ -7,21 +7,20 @@ import pandas as pd
 import pytest
 import sacrebleu
 import torch
-from stages import fit_translator, reopened
+from fitting import fit, reopened
 from torch.nn import functional
 
 from seqflow.base.devices import present_devices
 from seqflow.base.errors import InputError
-from seqflow.jobs.translator.baseline import WordByWord
 from seqflow.jobs.translator.config import Filtering, PairColumns
 from seqflow.jobs.translator.data import clean_pairs, read_pairs, split_pairs
 from seqflow.jobs.translator.findings import findings
-from seqflow.jobs.translator.network import Network, Shape
+from seqflow.jobs.translator.lstm import EncoderDecoder, Shape
+from seqflow.jobs.translator.members.word_by_word import WordByWord
 from seqflow.jobs.translator.scores import Scorer, bleu_tokenizer
 from seqflow.jobs.translator.search import beam_search
 from seqflow.nn.softmax import IGNORED, smoothed_loss
 from seqflow.serving.predictor import Predictor
-from seqflow.store.models import JOBS
 from seqflow.text.vocabulary import BOS, EOS, PAD
 
 NETWORKS = list(itertools.product(["stacked", "textbook"], [True, False]))
@@ -30,7 +29,7 @@ HEADER = ("English", "French")
 
 def tiny(decoder, attends, outputs=7):
     torch.manual_seed(0)
-    network = Network(Shape(20, outputs, decoder, attends, embedding=8, width=12, layers=2, dropout=0.3))
+    network = EncoderDecoder(Shape(20, outputs, decoder, attends, embedding=8, width=12, layers=2, dropout=0.3))
     for weights in network.parameters():
         weights.data += torch.randn_like(weights) / 3
     return network.eval()
@@ -105,7 +104,7 @@ def test_scores_are_sacrebleus(tokenizer, references, found):
 
 
 def test_the_baseline_learns_words_and_copies_the_rest(pairs):
-    baseline = WordByWord.fit(*map(list, zip(*pairs(400), strict=True)))
+    baseline = WordByWord.aligned(*map(list, zip(*pairs(400), strict=True)))
     assert baseline.translate("The sad king fears Zoë.") == "Le triste roi craint Zoë."
 
 
@@ -113,15 +112,15 @@ def test_the_baseline_learns_words_and_copies_the_rest(pairs):
 def trained(pairs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("translator")
     pd.DataFrame(pairs(900), columns=HEADER).to_csv(folder / "pairs.csv", index=False)
-    model, examples = fit_translator(folder, folder / "pairs.csv", width=48, epochs=12)
-    return reopened(model, folder), JOBS["translator"].held_out(examples, "test")
+    fitted = fit("translator", folder / "pairs.csv", folder, width=48, epochs=12)
+    return reopened(fitted.model, folder), fitted.data
 
 
 def test_it_learns_order_case_and_punctuation(trained):
-    model, test = trained
+    model, test = trained[0], trained[1].held_out("test")
     evaluation = model.evaluate(test)
     assert evaluation.scores("model")["bleu"] > 95 > 60 > evaluation.scores("baseline")["bleu"]
-    assert json.dumps(findings(model, test, evaluation), allow_nan=False)
+    assert json.dumps(findings(model, trained[1], test, evaluation), allow_nan=False)
 
 
 def test_order_and_blank_lines_are_kept_and_a_long_input_is_not_cut(trained, pairs, capsys):
@@ -155,7 +154,7 @@ def test_alternatives_are_distinct_and_attention_is_a_distribution(trained):
 def test_every_variant_learns_on_each_device(pairs, saved_table, tmp_path, settings, device):
     small = {"width": 24, "embedding": 24, "epochs": 4, "batch_tokens": 256, "use": "network", "dropout": 0.1}
     path = saved_table(pairs(300), header=HEADER)
-    model, _ = fit_translator(tmp_path, path, torch.device(device), **small | settings)
+    model = fit("translator", path, tmp_path, device=device, **small | settings).model
     [answer] = Predictor(reopened(model, tmp_path)).predict("The red cat sees 3 dogs.")
     assert answer["translation"].startswith("Le ")
 

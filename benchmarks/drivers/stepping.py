@@ -4,25 +4,25 @@ python stepping.py JOB ENCODED_FOLDER auto|fp32
 """
 
 import json
+import pkgutil
 import sys
 import tempfile
 import time
+from importlib import import_module
 from pathlib import Path
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from seqflow.base.devices import fast_precision
-from seqflow.base.settings import Training
-from seqflow.jobs.configs import CONFIGS
+from seqflow.jobs import JOBS
 from seqflow.nn.training import Trainer
-from seqflow.store.models import JOBS
 
 job, encoded, arithmetic = sys.argv[1:]
-cpu = torch.device("cpu")
-training = Training(arithmetic=fast_precision(cpu) if arithmetic == "auto" else arithmetic)
-torch.manual_seed(0)
-objective = JOBS[job].objective(Path(encoded), CONFIGS[job].network_settings(), training, cpu)
+member, data = JOBS[job].member("network"), pkgutil.resolve_name(JOBS[job].model).data
+training = member.settings(arithmetic=fast_precision("cpu") if arithmetic == "auto" else arithmetic)
+prepared = data.load(dict.fromkeys(data.stages, Path(encoded)))
+objective = import_module(member.__module__).Objective(prepared, training, "cpu")
 trainer = Trainer(objective, training, Path(tempfile.gettempdir(), "no-checkpoint"))
 epoch = trainer._epoch()
 batches, recurrent = [epoch[index] for index in range(12)], []

@@ -202,8 +202,10 @@ class Training(Settings):
 
 
 class Choice(Settings):
-    use: Literal["best", "network", "baseline"] = "best"
-    """What to publish. best is the network, the baseline or a blend, whichever validates best."""
+    use: str = "best"
+    """What to publish: best, which is whichever member or blend validates best; baseline; or a member's name."""
+    without: Names = Field(default_factory=list)
+    """Members to leave out. A baseline is still fitted, to be scored beside the rest."""
     metric: str
     """The score on validation data that chooses the blend and the champion."""
 
@@ -213,8 +215,7 @@ class TrainConfig(Choice, Training, FlowConfig):
 
     official_splits: ClassVar[bool] = True
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
-    network_settings: ClassVar[type[Settings]]
-    choice_settings: ClassVar[type[Choice]] = Choice
+    choice_settings: ClassVar[type[Choice]]
 
     valid: Source | None = None
     """Validation data. By default it is split off DATA."""
@@ -227,7 +228,7 @@ class TrainConfig(Choice, Training, FlowConfig):
     device: Device = "auto"
     """Where to train and evaluate: auto, cpu, cuda, cuda:N or mps."""
     devices: dict[str, Device] = Field(default_factory=dict)
-    """A device for each of those stages when they should differ, as in {train: cuda, evaluate: cpu}."""
+    """A device for each of those stages, or for a member, when they should differ: {train: cuda, evaluate: cpu}."""
     predictions: Source | None = None
     """A file to which the champion writes its answers after the run."""
     predict_file: Source | None = None
@@ -254,10 +255,6 @@ class TrainConfig(Choice, Training, FlowConfig):
     def _check_combination(self) -> Self:
         if self.minutes is not None and self.epochs is not None:
             raise ValueError("--minutes and --epochs both set the length of training. Give one of them.")
-        for stage in self.devices.keys() - {"train", "evaluate"}:
-            raise ValueError(f'"devices" takes the stages train and evaluate, not "{stage}". The rest use the CPU.')
-        if bool(self.predictions) != bool(self.predict_file) and (self.predict_file or self.job != "forecaster"):
-            raise ValueError("--predictions is where answers go, and --predict-file what is answered. Give both.")
         if self.split:
             train, valid, test = self.split
             if train <= 0 or min(valid, test) < 0 or not (valid or self.valid) or not (test or self.test):

@@ -1,27 +1,28 @@
 """The commands. Their options come from the settings models."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import App, Parameter
+from pydantic import create_model
+from pydantic.fields import FieldInfo
 
 from seqflow import __version__, api
 from seqflow.base.errors import InputError
 from seqflow.base.progress import log
-from seqflow.base.settings import Explaining, FileReading, Settings
+from seqflow.base.settings import FileReading, FlowConfig, Settings
 from seqflow.base.workspace import Workspace
 from seqflow.cli import display
-from seqflow.jobs.classifier.config import ClassifierConfig
-from seqflow.jobs.forecaster.config import ForecasterConfig, Forecasting, SeriesColumns
-from seqflow.jobs.lm.config import Generation, LanguageModelConfig
-from seqflow.jobs.translator.config import Searching, TranslatorConfig
+from seqflow.core.job import Job
+from seqflow.jobs import JOBS
 from seqflow.report.wording import overlap_notes
 from seqflow.serving.answers import check_output, write_answers
+from seqflow.sources.catalogue import CATALOGUE
 from seqflow.sources.outputs import OutputRecord
 from seqflow.sources.paths import local_files
-from seqflow.text.config import CorpusConfig
 
 app = App(
     name="seqflow",
@@ -53,10 +54,29 @@ def show_run(result: api.Result, common: Common) -> None:
     display.print_json(result) if common.json else display.print_run(result, common.workspace)
 
 
-def _given(*groups: Settings, **others: Any) -> dict[str, Any]:
+def _options_of(name: str, fields_of: Callable[[Job], dict[str, FieldInfo]]) -> Any:
+    """The flags of every job's models. One that only some jobs have is listed under the first of them."""
+    fields: dict[str, Any] = {}
+    for job in (job for job in JOBS.values() if job.members):
+        for key, field in fields_of(job).items():
+            group = "Reading files" if key in FileReading.model_fields else f"Models of train {job.config.job}"
+            fields.setdefault(key, (Annotated[field.annotation, Parameter(group=group)], field))
+    return create_model(name, __base__=Settings, **fields)
+
+
+PredictOptions = _options_of(
+    "PredictOptions",
+    lambda job: (
+        job.options.model_fields
+        | {key: field for key, field in job.reading.model_fields.items() if key not in job.references}
+    ),
+)
+EvaluateOptions = _options_of("EvaluateOptions", lambda job: job.reading.model_fields)
+
+
+def _given(options: Settings | None) -> dict[str, Any]:
     """Only what the user typed, so that a model is not handed another job's defaults."""
-    typed = {name: value for group in groups for name, value in group.model_dump(exclude_defaults=True).items()}
-    return typed | {name: value for name, value in others.items() if value}
+    return options.model_dump(exclude_defaults=True) if options else {}
 
 
 def prefect_home(common: Common) -> Path | None:
@@ -66,34 +86,16 @@ def prefect_home(common: Common) -> Path | None:
     return common.workspace
 
 
-@app.command
-def stats(config: Annotated[CorpusConfig, Flat], *, common: Common = NO_FLAGS) -> None:
-    """Count a text's tokens and n-grams, and plot Zipf's law."""
-    show_run(api.start(config, prefect_home(common)), common)
+def _add_command(job: Job) -> None:
+    def start(config: FlowConfig, *, common: Common = NO_FLAGS) -> None:
+        show_run(api.start(config, prefect_home(common)), common)
+
+    start.__annotations__["config"], start.__doc__ = Annotated[job.config, Flat], job.config.__doc__
+    (train if job.members else app).command(start, name=job.config.job)
 
 
-@train.command
-def lm(config: Annotated[LanguageModelConfig, Flat], *, common: Common = NO_FLAGS) -> None:
-    """A language model: Kneser-Ney n-grams, a recurrent network, and their blend."""
-    show_run(api.start(config, prefect_home(common)), common)
-
-
-@train.command
-def classifier(config: Annotated[ClassifierConfig, Flat], *, common: Common = NO_FLAGS) -> None:
-    """A text classifier from a table of texts and labels: n-grams, a bidirectional LSTM, and their blend."""
-    show_run(api.start(config, prefect_home(common)), common)
-
-
-@train.command
-def forecaster(config: Annotated[ForecasterConfig, Flat], *, common: Common = NO_FLAGS) -> None:
-    """A forecaster from a table of times and values: baselines, an LSTM, their blend, and intervals."""
-    show_run(api.start(config, prefect_home(common)), common)
-
-
-@train.command
-def translator(config: Annotated[TranslatorConfig, Flat], *, common: Common = NO_FLAGS) -> None:
-    """A translator from pairs of texts: an encoder and a decoder with attention, beside a word-by-word baseline."""
-    show_run(api.start(config, prefect_home(common)), common)
+for _job in JOBS.values():
+    _add_command(_job)
 
 
 @app.command
@@ -111,7 +113,7 @@ def run(job_file: Path, /, *, cluster: str | None = None, common: Common = NO_FL
 @app.command
 def demo(*, common: Common = NO_FLAGS) -> None:
     """Train a language model on Python's own documentation, in about a minute and with no network."""
-    show_run(api.train("lm", "python-docs", workspace=prefect_home(common)), common)
+    show_run(api.train(CATALOGUE["python-docs"].job, "python-docs", workspace=prefect_home(common)), common)
 
 
 @app.command
@@ -123,13 +125,7 @@ def predict(
     output: Path | None = None,
     force: bool = False,
     device: str = "cpu",
-    reading: Annotated[FileReading, Flat] = FileReading(),
-    asking: Annotated[Explaining, Flat] = Explaining(),
-    generation: Annotated[Generation, Parameter(name="*", group="Language models")] = Generation(),
-    forecasting: Annotated[Forecasting, Parameter(name="*", group="Forecasters")] = Forecasting(),
-    searching: Annotated[Searching, Parameter(name="*", group="Translators")] = Searching(),
-    source: Annotated[str | None, Parameter(group="Translators")] = None,
-    series: Annotated[SeriesColumns, Parameter(name="*", group="Forecasters")] = SeriesColumns(),
+    options: Annotated[PredictOptions | None, Flat] = None,  # type: ignore[valid-type]
     common: Common = NO_FLAGS,
 ) -> None:
     """Label, translate, continue or score each text, or forecast series.
@@ -147,8 +143,6 @@ def predict(
         With --explain, a translator draws its heat maps into .html.
     force
         Let --output replace a file that predict did not write, or that was edited since.
-    source
-        A table's column to translate, if it is not named as in training.
     device
         auto, cpu, cuda, cuda:N or mps.
     """
@@ -162,11 +156,9 @@ def predict(
                 "Give another name, or add --force."
             )
     predictor = api.load(model, workspace=common.workspace, device=device)
-    if not (file or texts) and (generation.score or predictor.model.job not in ("lm", "forecaster")):
+    if not (file or texts) and JOBS[predictor.model.job].needs_input(_given(options)):
         raise InputError("There is nothing to answer. Give texts, or a --file of them.")
-    inputs, answers = predictor.stream(
-        file or texts or [""], **_given(reading, asking, generation, forecasting, series, searching, source=source)
-    )
+    inputs, answers = predictor.stream(file or texts or [""], **_given(options))
     write_answers(answers, inputs, output, as_json=common.json, alone=not file and len(texts) <= 1)
     if record:
         record.save()
@@ -179,14 +171,10 @@ def evaluate(
     /,
     *,
     device: str = "auto",
-    reading: Annotated[FileReading, Flat] = FileReading(),
-    label: str | None = None,
-    source: Annotated[str | None, Parameter(group="Translators")] = None,
-    target_file: Annotated[str | None, Parameter(group="Translators")] = None,
-    series: Annotated[SeriesColumns, Parameter(name="*", group="Forecasters")] = SeriesColumns(),
+    options: Annotated[EvaluateOptions | None, Flat] = None,  # type: ignore[valid-type]
     common: Common = NO_FLAGS,
 ) -> None:
-    """Score a model, its network and its baseline on data of your choice.
+    """Score a model and its members on data of your choice.
 
     Parameters
     ----------
@@ -196,20 +184,8 @@ def evaluate(
         A file, a folder, a glob, a URL, or a name from `seqflow datasets`.
     device
         auto, cpu, cuda, cuda:N or mps.
-    label
-        A table's column of labels, if it is not named as in training.
-    source
-        A table's column to translate, if it is not named as in training. --target names the other.
-    target_file
-        If DATA is a file of lines: their translations.
     """
-    result = api.evaluate(
-        model,
-        data,
-        workspace=common.workspace,
-        device=device,
-        **_given(reading, series, label=label, source=source, target_file=target_file),
-    )
+    result = api.evaluate(model, data, workspace=common.workspace, device=device, **_given(options))
     for note in overlap_notes(result):
         log.warning(note)
     display.print_json(result) if common.json else display.print_scores(result)

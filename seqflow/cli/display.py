@@ -8,7 +8,8 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from seqflow.report.wording import number, score_rows, standing, sure_sentence, test_size, visible
+from seqflow.jobs import JOBS
+from seqflow.report.wording import member_rows, number, score_rows, standing, test_size
 
 
 def print_json(value: Any) -> None:
@@ -16,29 +17,19 @@ def print_json(value: Any) -> None:
 
 
 def print_run(result: dict[str, Any], workspace: Path | None) -> None:
+    model = result["name"] if result.get("champion", True) else f"{result['name']}:{result['version']}"
+    lines, steps = JOBS[result["job"]].summary(result, model)
     print()
     if "scores" in result:
-        _print_training(result, workspace)
-    else:
-        _print_counts(result)
+        _print_training(result, model)
+    print(*lines, f"\nReport: {result['report']}", *["\nTry next:"] * bool(steps), sep="\n")
+    for words in steps:
+        print(" ", _program(), *map(_quoted, [*words, *(["--workspace", str(workspace)] if workspace else [])]))
 
 
-def _print_counts(result: dict[str, Any]) -> None:
-    data = result["data"]
-    print(f"{result['name']}   lines: {data['rows']:,}   tokens: {data['tokens']:,}")
-    for n, (distinct, top) in enumerate(zip(data["distinct"], data["top"], strict=True), start=1):
-        print(f"\n{n}-grams: {distinct:,} distinct")
-        for ngram, count in top:
-            print(f"{number(count):>12}  {visible(ngram, data['tokenizer'])}")
-    print(f"\nTables: {result['tables']}\nReport: {result['report']}")
-
-
-def _print_training(result: dict[str, Any], workspace: Path | None) -> None:
+def _print_training(result: dict[str, Any], model: str) -> None:
     print_scores(result)
-    sure = sure_sentence(result["sure"]) if "sure" in result else None
-    print("", *filter(None, [result["verdict"], result.get("headline"), sure]), sep="\n")
-    print(standing(result))
-    model = result["name"] if result["champion"] else f"{result['name']}:{result['version']}"
+    print("", *filter(None, [result["verdict"], result.get("headline")]), standing(result), sep="\n")
     if not result["champion"]:
         print(f"To use this version, call it {model}.")
     if result["held_back"]:
@@ -48,45 +39,19 @@ def _print_training(result: dict[str, Any], workspace: Path | None) -> None:
         print(f"Trial {found['winner']} of {len(found['trials'])} won{f', with {settings}' * bool(settings)}.")
     if "predictions" in result:
         print(f"The champion's predictions are in {result['predictions']}")
-    if "samples" in result:
-        sample = result["samples"][0]
-        print(f"\nSample, from the prompt “{sample['prompt']}”:\n{_wrapped(sample['text'], '  ')}")
-        steps = [
-            ["predict", model, sample["prompt"].lstrip("- ")],
-            ["evaluate", model, "other-text.txt"],
-            ["train", "lm", "your-text.txt"],
-        ]
-    elif "example" in result:
-        source, reference, translation = result["example"]
-        print(
-            f"\nA middling test sentence:\n  source     {source}\n  reference  {reference}\n  model      {translation}"
-        )
-        steps = [
-            ["predict", model, source.lstrip("- ")],
-            ["predict", model, "--file", "new.txt", "--output", "translated.txt"],
-        ]
-    elif "frequency" in result["data"]:
-        steps = [["predict", model], ["predict", model, "--file", "newer.csv", "--output", "forecast.csv"]]
-    else:
-        steps = [
-            ["predict", model, "a text of your own", "--explain"],
-            ["predict", model, "--file", "new.csv", "--output", "labelled.csv"],
-        ]
-    print(f"\nReport: {result['report']}\n\nTry next:")
-    for words in steps:
-        print(" ", _program(), *map(_quoted, [*words, *(["--workspace", str(workspace)] if workspace else [])]))
 
 
 def print_scores(result: dict[str, Any]) -> None:
-    rows = score_rows(result)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     print(f"Scores on {test_size(result)} (± is half of a 95% interval):")
+    _print_table(score_rows(result))
+    print()
+    _print_table(member_rows(result))
+
+
+def _print_table(rows: list[list[str]]) -> None:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     for name, *cells in rows:
-        print(
-            " ",
-            name.ljust(widths[0]),
-            *(cell.rjust(width + 2) for cell, width in zip(cells, widths[1:], strict=True)),
-        )
+        print(" ", name.ljust(first), *(cell.rjust(width + 2) for cell, width in zip(cells, widths, strict=True)))
 
 
 def print_versions(versions: list[dict[str, Any]]) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-MEMBERS = ("baseline", "network", "model")
+ROLES = ("baseline", "network", "model")
 RESAMPLES = 1000
 FEWEST_BLOCKS = 3
 
@@ -40,11 +40,11 @@ class Evaluation:
         """The scores, their 95% intervals, and the size of the data."""
         intervals = {
             member: {name: self._interval(values) for name, values in self._resampled(member).items()}
-            for member in self.totals
+            for member in self.totals.keys() & ROLES
         }
         return {
-            "scores": {member: self.scores(member) for member in MEMBERS},
-            "intervals": {member: intervals.get(member) for member in MEMBERS},
+            "scores": {member: self.scores(member) for member in ROLES},
+            "intervals": {member: intervals.get(member) for member in ROLES},
             "test_size": self.size,
         }
 
@@ -85,9 +85,9 @@ def verdict(evaluation: Evaluation, metric: str, uses: str, asked_for: bool, riv
     model, baseline = (abs(evaluation.cost(metric, member)) for member in ("model", "baseline"))
     words = metric.replace("_", " ")
     if uses == "baseline":
-        why = "as asked" if asked_for else "since the network did not improve on it on validation data"
+        why = "as asked" if asked_for else "since the other members did not improve on it on validation data"
         return f"{rival.capitalize()} is the model, {why}. It scores {model:.4g} {words} on test data."
-    subject = "The model, a blend of network and baseline," if uses == "blend" else "The network"
+    subject = "The model, a blend of members," if uses == "blend" else f"The {uses}"
     figures = f"{model:.4g} {words} against {baseline:.4g} on test data"
     if not (lead := evaluation.lead_interval(metric)):
         return f"{subject} cannot be told from {rival} on so little data: {figures}."

@@ -9,7 +9,7 @@ from typing import Any
 from seqflow.base.errors import InputError
 from seqflow.base.settings import FlowConfig, TrainConfig
 from seqflow.core.sweep import Sweep
-from seqflow.jobs.configs import config_of
+from seqflow.jobs import JOBS, job_named
 from seqflow.sources.job_file import read_job_file
 
 
@@ -25,7 +25,7 @@ def _read(path: str | Path, cluster: str | None) -> tuple[FlowConfig, Any]:
     job, settings = read_job_file(Path(path))
     sweep = settings.pop("sweep", {})
     with _naming(path):
-        return config_of(job).parse(settings | ({"cluster": cluster} if cluster else {})), sweep
+        return job_named(job).config.parse(settings | ({"cluster": cluster} if cluster else {})), sweep
 
 
 def read_job(path: str | Path, cluster: str | None = None) -> FlowConfig:
@@ -43,5 +43,5 @@ def read_sweep(
         if not isinstance(config, TrainConfig) or not isinstance(section, dict):
             raise InputError('A sweep needs a job that trains, and "sweep" must hold minutes, trials or space.')
         sweep = Sweep.parse(section | given)
-        sweep.space_for(config)
+        sweep.space_for(config, JOBS[config.job].member("network").settings)
     return config, sweep

@@ -35,15 +35,20 @@ class Shaped(nn.Module):
     shape: Any
     shape_type: ClassVar[type]
 
-    def save(self, path: Path) -> None:
-        save_tensors(path, self.state_dict(), asdict(self.shape))
+    def __init__(self, shape: Any) -> None:
+        super().__init__()
+        self.shape = shape
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def save(self, folder: Path) -> None:
+        save_tensors(folder / "network.safetensors", self.state_dict(), asdict(self.shape))
 
     @classmethod
-    def load(cls, path: Path, device: torch.device) -> Self:
-        return cls.restored(*load_tensors(path), device)
-
-    @classmethod
-    def restored(cls, weights: Tensors, shape: dict[str, Any], device: torch.device) -> Self:
+    def load(cls, folder: Path, device: str) -> Self:
+        weights, shape = load_tensors(folder / "network.safetensors")
         network = cls(cls.shape_type(**shape))
         network.load_state_dict(weights)
         return network.to(device).eval()

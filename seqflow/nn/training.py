@@ -93,6 +93,20 @@ def rate_factor(done: float) -> float:
     return max(0.0, min(0.02 + done / WARM_UP, 1.0, (1 - done) / DECAY))
 
 
+def train(objective: Objective, settings: Training, checkpoint: Path) -> dict[str, Any]:
+    """Run the schedule, and return what MLflow and the report say of it."""
+    trainer = Trainer(objective, settings, checkpoint)
+    record = asdict(trainer.fit())
+    return {name: record[name] for name in ("steps", "seconds", "stopped_early", "best_check", "checks")} | {
+        "learning_rate": objective.plan.learning_rate,
+        "weight_decay": objective.plan.weight_decay,
+        "epochs": record["checks"][-1]["epoch"] if record["checks"] else objective.plan.epochs,
+        "parameters": sum(weight.numel() for weight in trainer.weights),
+        "device": str(trainer.device),
+        "arithmetic": settings.arithmetic,
+    }
+
+
 class Trainer:
     """Trains `objective.network`, going on from `checkpoint` if there is one.
 

@@ -6,16 +6,17 @@ from matplotlib.axes import Axes
 
 from seqflow.report.blocks import Paragraph, Picture, Section, Table
 from seqflow.report.plots import COLOURS, svg
-from seqflow.report.wording import score_rows, test_size
+from seqflow.report.wording import member_rows, score_rows, test_size
 
 
 def scores_section(evaluation: dict[str, Any]) -> Section:
-    headings, *rows = score_rows(evaluation)
+    (headings, *rows), (member_headings, *members) = score_rows(evaluation), member_rows(evaluation)
     caption = (
-        f"On test data of {test_size(evaluation)}, which chose nothing. ± is half of a 95% interval. The model is "
-        f"what gets published: here, the {evaluation['uses']}."
+        f"On test data of {test_size(evaluation)}, not used for training or tuning. ± is half of a 95% interval. The "
+        f"model is what gets published: here, the {evaluation['uses']}."
     )
-    return Section("Scores", [Table(headings, rows, caption)])
+    about = "Each member alone on the test data, and its weight in the model, which was chosen on validation data."
+    return Section("Scores", [Table(headings, rows, caption), Table(member_headings, members, about)])
 
 
 def learning_section(training: dict[str, Any]) -> Section:

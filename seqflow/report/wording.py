@@ -35,6 +35,17 @@ def score_rows(evaluation: dict[str, Any]) -> list[list[str]]:
     return rows
 
 
+def member_rows(evaluation: dict[str, Any]) -> list[list[str]]:
+    """A row of headings, and then a row for each member, with its first three scores."""
+    metrics, members = list(evaluation["scores"]["model"])[:3], evaluation["members"]
+    is_timed = all("seconds" in member for member in members.values())
+    rows = [["member", "weight", *(metric.replace("_", " ") for metric in metrics), *["seconds"] * is_timed]]
+    for name, member in members.items():
+        rows.append([name, f"{member['weight']:.0%}", *(number(member["scores"][metric]) for metric in metrics)])
+        rows[-1] += [f"{member['seconds']:.1f}"] if is_timed else []
+    return rows
+
+
 def standing(result: dict[str, Any]) -> str:
     state = (
         "is the champion" if result["champion"] else "is held back" if result["held_back"] else "is not the champion"
@@ -50,16 +61,6 @@ def overlap_notes(evaluation: dict[str, Any]) -> list[str]:
     share = evaluation["seen_share"]
     note = f"{share:.0%} of the test data also occurs in the training data, so these scores flatter the model."
     return [note] if share > 0.2 else []
-
-
-def sure_sentence(sure: dict[str, Any]) -> str:
-    if sure["threshold"] is None:
-        return f"No confidence reached {sure['target']:.1%} precision on validation data, so no answer is marked sure."
-    right = "" if sure["precision"] is None else f", and {sure['precision']:.1%} of those are right"
-    return (
-        f"For {sure['target']:.1%} precision, an answer is sure from a confidence of {sure['threshold']:.1%}. "
-        f"On test data {sure['answered']:.1%} of answers are sure{right}."
-    )
 
 
 def shaded_grid(attention: dict[str, Any]) -> str:

@@ -15,7 +15,7 @@ from prefect.runtime import flow_run
 
 from seqflow.base.errors import Cancelled
 from seqflow.base.progress import listening
-from seqflow.report.wording import score_rows, standing
+from seqflow.report.wording import member_rows, score_rows, standing
 
 _SECONDS_BETWEEN_REPORTS = 2
 
@@ -55,8 +55,8 @@ def _inert(text: str) -> str:
 def summarise(result: dict[str, Any], mlflow_link: str) -> None:
     lines = [f"## {_inert(result['name'])}", ""]
     if "scores" in result:
-        headings, *rows = score_rows(result)
-        lines += [_inert(standing(result)), "", _inert(result["verdict"]), ""]
-        lines += [f"| {' | '.join(cells)} |" for cells in (headings, ["---"] * len(headings), *rows)]
+        lines += [_inert(standing(result)), "", _inert(result["verdict"])]
+        for headings, *rows in (score_rows(result), member_rows(result)):
+            lines += ["", *(f"| {' | '.join(cells)} |" for cells in (headings, ["---"] * len(headings), *rows))]
     lines += ["", f"[This run in MLflow]({mlflow_link}) has the report, which is also at {_inert(result['report'])}"]
     create_markdown_artifact("\n".join(lines), key="summary", description=_inert(result["name"]))

@@ -1,19 +1,51 @@
 """Running work on a Dask cluster, as Prefect tasks."""
 
+import functools
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
 from seqflow.base.errors import InputError
-from seqflow.runtime.source import source_digest
+from seqflow.base.files import folder_digest, value_digest
 from seqflow.text.pieces import Executor, using_executor
 
 _cluster: ContextVar[Executor | None] = ContextVar("cluster", default=None)
+_torch_lock = threading.Lock()
+"""torch's seed and threads belong to the whole process, and a worker may run several tasks."""
+
+
+@functools.cache
+def source_digest() -> str:
+    """Of the library. Whether flows/ and tasks/ lie inside it depends on how it was installed."""
+    parts = (folder for folder in Path(__file__).parents[1].glob("*/") if folder.name not in ("flows", "tasks"))
+    return value_digest({folder.name: folder_digest(folder, "**/*.py") for folder in parts if folder.name[0] != "_"})
+
+
+def with_own_threads(work: Callable[..., Any]) -> Callable[..., Any]:
+    """On a worker, `work` then runs alone and on as many threads as here, so that it gives the same weights."""
+    import torch
+
+    threads = torch.get_num_threads()
+
+    def fit(*arguments: Any) -> Any:
+        return _on_threads(threads, work, *arguments)
+
+    return fit
+
+
+def _on_threads(threads: int, work: Callable[..., Any], *arguments: Any) -> Any:
+    import torch
+
+    with _torch_lock:
+        torch.set_num_threads(threads)
+        return work(*arguments)
 
 
 @task(cache_policy=NO_CACHE, persist_result=False, task_run_name="{title}")

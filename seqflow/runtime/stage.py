@@ -1,6 +1,6 @@
 """What makes a function a stage: a Prefect task, a child run in MLflow, and a folder that is made only once.
 
-The folder is named by a hash of all the function's arguments and of the package's source, and appears by an
+The folder is named by a hash of all the function's arguments and of the code that it uses, and appears by an
 atomic rename. So unchanged work is skipped, and nothing stale or half-written is ever read.
 """
 
@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 from filelock import FileLock
 from prefect import State, get_run_logger, task
@@ -25,8 +25,9 @@ from seqflow.base.memory import release_freed_memory
 from seqflow.base.progress import log
 from seqflow.base.settings import Settings
 from seqflow.base.workspace import Workspace
-from seqflow.runtime.source import source_digest
-from seqflow.runtime.tracking import Run, current_run
+from seqflow.runtime.cluster import current_cluster, with_own_threads
+from seqflow.runtime.code import code_digest
+from seqflow.runtime.tracking import Run, Untracked, current_run
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -34,7 +35,6 @@ Metadata = dict[str, Any]
 
 METADATA_FILE = "stage.json"
 _LISTING_FILE = ".listing"
-MODEL_FOLDER = "model"
 _NOT_LOGGED = ("train", "valid", "test", "examples", _LISTING_FILE)
 _LARGEST_LOGGED_FILE = 2_000_000
 
@@ -56,13 +56,11 @@ class Output:
 
     @property
     def model(self) -> Path:
-        return self.folder / MODEL_FOLDER
+        return self.folder / "model"
 
 
 @dataclass
 class StageContext:
-    """Where a stage works."""
-
     folder: Path
     """Becomes the output on success, and is removed otherwise."""
     checkpoint: Path
@@ -70,13 +68,11 @@ class StageContext:
 
     @property
     def model(self) -> Path:
-        return self.folder / MODEL_FOLDER
+        return self.folder / "model"
 
 
 @dataclass
 class StageRun:
-    """One pass through a stage."""
-
     run: Run
     cached: bool = False
     state: str | None = None
@@ -84,22 +80,17 @@ class StageRun:
 
     def returning(self, result: Result) -> Result:
         """Prefect takes a returned state as the task's own, and `stage_task` unwraps it for the caller."""
-        name = self.state or "Cached" * self.cached
+        name = None if isinstance(self.run, Untracked) else self.state or "Cached" * self.cached
         return cast(Result, Completed(name=name, data=result)) if name else result
 
 
-def _stage_name(function: Callable[..., Any]) -> str:
-    """clean_text and clean_table are both the clean stage."""
-    return function.__name__.partition("_")[0]
-
-
-def stage_task(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def stage_task(function: Callable[Arguments, Result], name: str = "") -> Callable[Arguments, Result]:
     # Prefect's own cache would miss a changed file or helper, and would pickle results.
-    as_task = task(name=_stage_name(function), cache_policy=NO_CACHE, persist_result=False)(function)
+    as_task = task(name=name or function.__name__, cache_policy=NO_CACHE, persist_result=False)(function)
 
     @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        result: Any = as_task(*args, **kwargs)
+        result: Any = (function if isinstance(current_run(), Untracked) else as_task)(*args, **kwargs)
         if isinstance(result, State):
             state, result = result, result.result()
             link_state_to_task_run_result(state, result)  # keeps the edge in the UI's graph
@@ -109,66 +100,80 @@ def stage_task(function: Callable[Arguments, Result]) -> Callable[Arguments, Res
 
 
 @contextmanager
-def stage_run(name: str, device: str = "cpu") -> Iterator[StageRun]:
+def stage_run(name: str, device: str = "cpu", member: str = "") -> Iterator[StageRun]:
     """Time a stage, and record it in a child run and in the flow's result."""
-    parent, started = current_run(), time.perf_counter()
+    parent, started, about = (
+        current_run(),
+        time.perf_counter(),
+        {"device": device} | ({"member": member} if member else {}),
+    )
     with parent.child(name) as run:
         yield (own := StageRun(run))
-        run.log(
-            metadata={"stage_seconds": time.perf_counter() - started},
-            tags={"device": device, "cached": own.cached},
-        )
+        run.log(metadata={"stage_seconds": time.perf_counter() - started}, tags=about | {"cached": own.cached})
     seconds = time.perf_counter() - started
-    parent.stages.append({"name": name, "seconds": round(seconds, 3), "cached": own.cached, "device": device})
-    line = f"{name:<10} {'cached' if own.cached else f'{seconds:.1f} s':>8}  {device}"
-    log.info(line)
-    get_run_logger().info(line)
+    parent.stages.append({"name": name, "seconds": round(seconds, 3), "cached": own.cached, **about})
+    if not isinstance(parent, Untracked):
+        line = f"{name:<10} {'cached' if own.cached else f'{seconds:.1f} s':>8}  {device}  {member * (member != name)}"
+        log.info(line.rstrip())
+        get_run_logger().info(line.rstrip())
 
 
-def stage(work: Callable[Concatenate[StageContext, Arguments], Metadata]) -> Callable[Arguments, Output]:
-    """`work` fills the draft that is its first argument, and returns metadata about what it made."""
-    name, signature = _stage_name(work), inspect.signature(work)
-    signature = signature.replace(parameters=list(signature.parameters.values())[1:])
+@dataclass(frozen=True)
+class Stage(Generic[Arguments]):
+    work: Callable[Concatenate[StageContext, Arguments], Metadata]
+    """Fills the folder of its first argument, and returns metadata about what it made."""
+    name: str
+    member: str = ""
 
-    @functools.wraps(work)
-    def run_or_reuse(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Output:
-        arguments = signature.bind(*args, **kwargs).arguments
-        with stage_run(name, arguments.get("device", "cpu")) as own:
-            own.run.log(_parameters(arguments))
-            output, own.cached = build(own.run.workspace, work, **arguments)
-            _record(own.run, output)
-        return own.returning(output)
+    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Output:
+        _, *arguments = inspect.signature(self.work).bind(cast(Any, None), *args, **kwargs).arguments.items()
+        return stage_task(self._recorded(None), self.name)(dict(arguments))
 
-    run_or_reuse.__signature__ = signature  # type: ignore[attr-defined]
-    return stage_task(run_or_reuse)
+    def start(self, **arguments: Any) -> Callable[[], Output]:
+        """Returns what finishes it. With a cluster, the work goes on there meanwhile."""
+        cluster, workspace = current_cluster(), current_run().workspace
+        future = cluster and cluster.submit(with_own_threads(self.build), workspace, arguments)
+        return lambda: stage_task(self._recorded(future), self.name)(arguments)
+
+    def _recorded(self, future: Any) -> Callable[[dict[str, Any]], Output]:
+        def run_or_reuse(arguments: dict[str, Any]) -> Output:
+            with stage_run(self.name, arguments.get("device", "cpu"), self.member) as own:
+                own.run.log(_parameters(arguments))
+                output, own.cached = future.result() if future else self.build(own.run.workspace, arguments)
+                _record(own.run, output, self.member or "model")
+            return own.returning(output)
+
+        return run_or_reuse
+
+    def build(self, workspace: Workspace, arguments: dict[str, Any]) -> tuple[Output, bool]:
+        """The stage's output, and whether it was there already."""
+        code = code_digest(value.__module__ for value in (self.work, *arguments.values()) if callable(value))
+        key = value_digest([code, self.work.__name__, {name: _identity(name, own) for name, own in arguments.items()}])
+        folder = (workspace.reports if self.name == "report" else workspace.stages) / f"{self.name}-{key[:16]}"
+        workspace.locks.mkdir(parents=True, exist_ok=True)
+        # A second run that needs the same output waits for it, and so no two share a checkpoint.
+        with FileLock(workspace.locks / folder.name):
+            if not (was_there := _is_whole(folder)):
+                shutil.rmtree(folder, ignore_errors=True)
+                with atomic(folder) as draft:
+                    draft.mkdir()
+                    context = StageContext(draft, workspace.checkpoints / f"{folder.name}.safetensors")
+                    write_json(draft / METADATA_FILE, cast(Any, self.work)(context, **arguments))
+                    write_json(draft / _LISTING_FILE, _listing(draft))
+                release_freed_memory()
+            for used in workspace.checkpoints.glob(f"{folder.name}.*"):
+                used.unlink()
+        output = Output(self.name, folder, key)
+        if output.model.is_dir():
+            # Under --minutes the same settings give other weights, so later stages must depend on the weights.
+            output.weights = folder_digest(output.model)
+            output.digest = value_digest([key, output.weights])
+        return output, was_there
 
 
-def build(workspace: Workspace, work: Callable[..., Metadata], /, **arguments: Any) -> tuple[Output, bool]:
-    """The stage's output, and whether it was there already."""
-    name = _stage_name(work)
-    key = value_digest(
-        [source_digest(), work.__name__, {label: _identity(label, value) for label, value in arguments.items()}]
-    )
-    folder = (workspace.reports if name == "report" else workspace.stages) / f"{name}-{key[:16]}"
-    workspace.locks.mkdir(parents=True, exist_ok=True)
-    # A second run that needs the same output waits for it, and so no two share a checkpoint.
-    with FileLock(workspace.locks / folder.name):
-        if not (was_there := _is_whole(folder)):
-            shutil.rmtree(folder, ignore_errors=True)
-            with atomic(folder) as draft:
-                draft.mkdir()
-                metadata = work(StageContext(draft, workspace.checkpoints / f"{folder.name}.safetensors"), **arguments)
-                write_json(draft / METADATA_FILE, metadata)
-                write_json(draft / _LISTING_FILE, _listing(draft))
-            release_freed_memory()
-        for used in workspace.checkpoints.glob(f"{folder.name}.*"):
-            used.unlink()
-    output = Output(name, folder, key)
-    if output.model.is_dir():
-        # Under --minutes the same settings give other weights, so later stages must depend on the weights.
-        output.weights = folder_digest(output.model)
-        output.digest = value_digest([key, output.weights])
-    return output, was_there
+def stage(work: Callable[Concatenate[StageContext, Arguments], Metadata]) -> Stage[Arguments]:
+    """clean_text and clean_table are both the clean stage."""
+    return Stage(work, work.__name__.partition("_")[0])
 
 
 def _listing(folder: Path) -> dict[str, int]:
@@ -199,17 +204,16 @@ def _parameters(arguments: dict[str, Any]) -> dict[str, Any]:
     parameters: dict[str, Any] = {}
     for label, value in arguments.items():
         if isinstance(value, Settings):
-            parameters |= value.model_dump(mode="json")
+            parameters = value.model_dump(mode="json") | parameters
         elif not isinstance(value, Output | list) and not callable(value):
             parameters[label] = value
     return parameters
 
 
-def _record(run: Run, output: Output) -> None:
+def _record(run: Run, output: Output, model_name: str) -> None:
     """Large files, and the user's own text, stay in the workspace; the run says where."""
     run.log(metadata=output.metadata, tags={"folder": output.folder})
     files = [path for path in output.folder.iterdir() if path.is_file() and path.stem not in _NOT_LOGGED]
     run.log_files([path for path in files if path.stat().st_size <= _LARGEST_LOGGED_FILE])
     if output.weights:
-        name = {"train": "network", "evaluate": "model"}.get(output.stage, output.stage)
-        output.model_id = run.log_model(output.model, name, output.weights)
+        output.model_id = run.log_model(output.model, model_name, output.weights)

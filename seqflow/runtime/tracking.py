@@ -82,7 +82,7 @@ class Run:
 
     def _store_model(self, folder: Path, name: str, digest: str) -> str:
         from seqflow.serving.mlflow_model import (
-            save_mlflow_model,  # it brings torch, which counting a corpus does without
+            save_mlflow_model,  # counting a corpus does without it
         )
 
         client = self.registry.client
@@ -111,6 +111,7 @@ class Run:
         """What every flow returns. It is shown in Prefect's UI too."""
         result = {
             "name": config.title,
+            "job": config.job,
             "run_id": self.id,
             "report": str(report),
             "data": data,
@@ -136,6 +137,31 @@ class Run:
         tags = {"mlflow.parentRunId": self.id, "stage": name}
         with _opened(self.workspace, self.registry, self.experiment_id, name, tags) as run:
             yield run
+
+
+class Untracked(Run):
+    """Stages under it make their folders and record nothing, so they need neither Prefect's server nor MLflow."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.stages = workspace, []
+
+    def _nothing(self, *_: Any, **__: Any) -> Any:
+        return None
+
+    log = log_files = log_model = log_data = _nothing
+
+    @contextmanager
+    def child(self, name: str) -> Iterator[Run]:
+        yield self
+
+
+@contextmanager
+def running(run: Run) -> Iterator[Run]:
+    token = _current.set(run)
+    try:
+        yield run
+    finally:
+        _current.reset(token)
 
 
 def current_run() -> Run:
@@ -175,13 +201,9 @@ def tracked(config: FlowConfig, workspace: str | None, kind: str = "") -> Iterat
             "prefect.flow_run_id": str(flow_run.id),
             "prefect.flow_run_name": title,
         }
-        with _opened(place, registry, registry.experiment(config.title), title, tags) as run:
-            token = _current.set(run)
-            try:
-                with reporting_progress(), connected(config.cluster):
-                    yield run
-            finally:
-                _current.reset(token)
+        opened = _opened(place, registry, registry.experiment(config.title), title, tags)
+        with opened as run, running(run), reporting_progress(), connected(config.cluster):
+            yield run
 
 
 @contextmanager

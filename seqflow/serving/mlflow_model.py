@@ -1,5 +1,6 @@
 """A model as an MLflow model: a folder that opens wherever its requirements are installed."""
 
+import pkgutil
 import shutil
 import tempfile
 from importlib.metadata import version
@@ -14,12 +15,14 @@ from mlflow.models import ModelSignature
 from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
-from seqflow.base.devices import choose_device
 from seqflow.base.errors import InputError
+from seqflow.base.files import read_json
+from seqflow.core.model import MANIFEST
+from seqflow.jobs import JOBS
 from seqflow.serving.predictor import Predictor, flattened
-from seqflow.store.models import JOBS, job_of, load_model
+from seqflow.store.models import load_model
 
-_REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "rich", "safetensors", "scipy", "torch")
+_REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "rich", "safetensors")
 _NOT_FOR_SERVING = ("__pycache__", "flows", "tasks", "cli", "runtime")
 _TYPES: dict[Any, str] = {bool: "boolean", int: "long", float: "double", str: "string"}
 
@@ -30,7 +33,7 @@ class BadRequest(MlflowException, InputError):
 
 class ServedModel:
     def __init__(self, path: str) -> None:
-        self.predictor = Predictor(load_model(Path(path), choose_device("cpu")))
+        self.predictor = Predictor(load_model(Path(path)))
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> list[Any] | pd.DataFrame:
         """A list when each answer is a single thing, such as a text; otherwise a table."""
@@ -45,8 +48,10 @@ class ServedModel:
 
 def save_mlflow_model(model: Path, target: Path, run_id: str, model_id: str) -> None:
     """Wrap the model folder `model`, with the library's code, as the MLflow model `target`."""
-    job = job_of(model)
-    outputs = [ColSpec(_TYPES[kind], name if len(job.answer) > 1 else None) for name, kind in job.answer.items()]
+    job = JOBS[(manifest := read_json(model / MANIFEST))["job"]]
+    kind, members = pkgutil.resolve_name(job.model), [job.member(name) for name in manifest["members"]]
+    requirements = {*_REQUIREMENTS, *(name for part in (kind, *members) for name in part.requirements)}
+    outputs = [ColSpec(_TYPES[own], name if len(kind.answer) > 1 else None) for name, own in kind.answer.items()]
     parameters = [
         ParamSpec(name, _TYPES[field.annotation], field.default) for name, field in job.options.model_fields.items()
     ]
@@ -65,7 +70,7 @@ def save_mlflow_model(model: Path, target: Path, run_id: str, model_id: str) -> 
             mlflow_model=MlflowModel(run_id=run_id, model_id=model_id),
             # With an input schema, MLflow would silently take a table's first column, whatever it held.
             signature=ModelSignature(outputs=Schema([*outputs]), params=ParamSchema(parameters)),
-            input_example=job.example,
+            input_example=kind.example,
             # Inferred requirements take seconds, and name builds such as torch==2.13.0+cpu that PyPI lacks.
-            pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in _REQUIREMENTS],
+            pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in sorted(requirements)],
         )

@@ -1,14 +1,14 @@
 """A loaded model as users meet it, whatever its job."""
 
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from seqflow.core.inputs import Inputs, Model
-from seqflow.core.scores import Evaluation
+from seqflow.core.inputs import Inputs
+from seqflow.core.model import Model
+from seqflow.jobs import JOBS
 from seqflow.sources.paths import local_files
-from seqflow.store.models import JOBS
 
 
 @dataclass
@@ -34,8 +34,3 @@ class Predictor:
 def flattened(rows: list[dict[str, Any]]) -> list[Any]:
     """An answer that is a single thing, such as a text, stands for itself."""
     return rows if rows and len(rows[0]) > 1 else [value for row in rows for value in row.values()]
-
-
-def assess(model: Model, data: Sized, evaluation: Evaluation) -> dict[str, Any]:
-    """The scores on `data`, and how much of it the model has seen."""
-    return evaluation.summary() | {"uses": model.uses, "seen_share": 1 - len(model.unseen(data)) / len(data)}

@@ -44,8 +44,8 @@ def read_job_file(path: Path) -> tuple[str, dict[str, Any]]:
     settings = {key.lower().replace("-", "_"): value for key, value in entries if value not in ("", "null", "~")}
     if "job" not in settings:
         raise InputError(f"{path} must name its job and its data, as in:\n  job: lm\n  data: novel.txt")
-    for key in ("data", "valid", "test", "target_file", "valid_target_file", "test_target_file", "predict_file"):
-        if key in settings:
+    for key in settings:
+        if key in ("data", "valid", "test") or key.endswith("_file"):
             settings[key] = _beside(path, key, settings[key])
     if isinstance(output := settings.get("predictions"), str):
         settings["predictions"] = str(path.parent / os.path.expanduser(output))

@@ -61,9 +61,7 @@ def locate(sources: dict[str, str], workspace: Workspace, official_splits: bool 
 def _files_of(source: str, split: str, workspace: Workspace) -> list[Path]:
     if data_set := catalogued(source):
         if data_set.make:
-            return [
-                keep_text(data_set.make(), f"{data_set.name}.{'txt' if data_set.job == 'lm' else 'csv'}", workspace)
-            ]
+            return [keep_text(data_set.make(), f"{data_set.name}.txt", workspace)]
         if data_set.reshape:
             target = workspace.downloads / data_set.name / f"{split}.csv"
             originals = {name: fetch_split(data_set, name, workspace.downloads) for name in data_set.files}

@@ -1,105 +1,60 @@
-"""Whether a new model should replace the champion."""
+"""Whether a new version becomes the champion."""
 
-from collections.abc import Sized
-from typing import Any, NamedTuple
+from datetime import datetime
+from itertools import takewhile
 
-from seqflow.core.inputs import Lineage, Model
-from seqflow.core.scores import FEWEST_BLOCKS, Evaluation
+from mlflow.entities.model_registry import ModelVersion
 
-
-class Decision(NamedTuple):
-    promote: bool
-    reason: str
-    needs_a_person: bool = False
-    """Whether later runs will fare no better, until someone accepts this one or mends the data."""
-    held_back: bool = False
-    """Whether that is because the data is suspect."""
-
-
-def no_comparison(why: str) -> Decision:
-    return Decision(False, f"{why}, so no fair comparison exists", needs_a_person=True)
-
-
-def contest(challenger: Model, champion: Model, valid: Sized, metric: str) -> Decision:
-    """Compare the two on validation data that neither was fitted to. A lead that chance could explain moves nothing."""
-    if why := incompatibility(challenger, champion, metric):
-        return no_comparison(why)
-    if (ours := _lineage(challenger)) and (theirs := _lineage(champion)):
-        return _by_lineage(ours, theirs, metric)
-    too_little = no_comparison("the two were trained on nearly all the validation data")
-    if not len(fair := champion.unseen(challenger.unseen(valid))):
-        return too_little
-    new, old = challenger.evaluate(fair), champion.evaluate(fair)
-    if new.blocks < FEWEST_BLOCKS:
-        return too_little
-    return judge(new, old, metric, _changes(getattr(champion, "answering", {}), getattr(challenger, "answering", {})))
-
-
-def judge(new: Evaluation, old: Evaluation, metric: str, asked: str = "") -> Decision:
-    """`asked` names a change in how it answers. No score shows that, so it then wins unless it is clearly worse."""
-    low, high = new.lead_interval(metric, "model", old) or (0, 0)
-    rounding = 1e-6 * abs(old.cost(metric))
-    scores = _scores(new.cost(metric), old.cost(metric), metric)
-    if low > rounding or high < -rounding:
-        return Decision(low > rounding, scores)
-    if asked:
-        return Decision(True, f"it answers as was asked ({asked}), and {scores}")
-    return Decision(False, f"{scores}, a difference that chance could explain")
-
-
-def _by_lineage(ours: Lineage, theirs: Lineage, metric: str) -> Decision:
-    changed = _changed_settings(ours, theirs)
-    if not changed and (ours.data, ours.inputs) != (theirs.data, theirs.inputs):
-        return Decision(True, "it has the champion's settings, and has learnt from the data as it is now")
-    if ours.data != theirs.data:
-        return no_comparison(f"with the champion's settings ({changed}) this data is read differently or not at all")
-    if ours.split != theirs.split:
-        return no_comparison("it holds out other times than the champion")
-    if not changed and (asked := _changes({"level": theirs.recipe["level"]}, {"level": ours.recipe["level"]})):
-        return Decision(True, f"it differs from the champion only in how it answers ({asked})")
-    new, old = ours.costs[metric], theirs.costs[metric]
-    return Decision(new < old - 1e-6 * abs(old), _scores(new, old, metric))
-
-
-def outdated_recipe(challenger: Model, champion: Model, metric: str) -> dict[str, Any] | None:
-    """The champion's settings, if they must first be trained on the challenger's data to compete."""
-    ours, theirs = _lineage(challenger), _lineage(champion)
-    if not ours or not theirs or incompatibility(challenger, champion, metric):
-        return None
-    if ours.data == theirs.data or not _changed_settings(ours, theirs):
-        return None
-    return theirs.recipe | {name: ours.recipe[name] for name in ("horizon", "level")}
-
-
-def _lineage(model: Model) -> Lineage | None:
-    return getattr(model, "lineage", None)
-
-
-def _changed_settings(ours: Lineage, theirs: Lineage) -> str:
-    """Horizons that would matter have been objected to already."""
-    return _changes({name: old for name, old in theirs.recipe.items() if name not in ("horizon", "level")}, ours.recipe)
-
-
-def _changes(old: dict[str, Any], new: dict[str, Any]) -> str:
-    changed = (name for name in old if old[name] != new.get(name))
-    return ", ".join(f"{name} {old[name]} → {new.get(name)}".replace("None", "unset") for name in changed)
+from seqflow.base.errors import InputError
+from seqflow.core.contest import Decision, no_comparison
+from seqflow.core.model import Model, PreparedData
+from seqflow.store.models import load_model
+from seqflow.store.registry import Registry
+from seqflow.store.versions import is_pinned, record_of
 
 
 def incompatibility(challenger: Model, champion: Model, metric: str) -> str | None:
-    return (
-        "the champion does another job"
-        if challenger.job != champion.job
-        else challenger.incompatibility(champion, metric)
+    is_alike = challenger.job == champion.job
+    return challenger.incompatibility(champion, metric) if is_alike else "the champion does another job"
+
+
+def decide(
+    registry: Registry,
+    champion: ModelVersion,
+    challenger: Model,
+    data: PreparedData,
+    digest: str,
+    metric: str,
+    device: str,
+) -> Decision:
+    """`digest` is of the files that `data` came from. If they have changed, they are checked before any score is."""
+    try:
+        holder, record = load_model(registry.folder_of(champion), device), record_of(registry, champion)
+    except InputError as error:
+        return no_comparison(f"the champion does not open ({str(error).rstrip('.')})")
+    if why := incompatibility(challenger, holder, metric):
+        return no_comparison(why)
+    concerns = (
+        challenger.data_concerns(holder, data, record["scores"]["model"] or {}) if record["data"] != digest else ()
     )
+    if reason := "; ".join(concerns):
+        return Decision(False, reason, needs_a_person=True, held_back=True)
+    return challenger.contest(holder, data.held_out("valid"), metric)
 
 
-def _scores(new: float, old: float, metric: str) -> str:
-    return (
-        f"it scores {abs(new):.5g} {metric.replace('_', ' ')} against the champion's {abs(old):.5g}, "
-        "on validation data that neither was trained on"
-    )
-
-
-def validation_cost(model: Model, valid: Sized, metric: str) -> float:
-    """Lower is better."""
-    return lineage.costs[metric] if (lineage := _lineage(model)) else model.evaluate(valid).cost(metric)
+def with_remedy(
+    registry: Registry, decision: Decision, version: ModelVersion, champion: ModelVersion, earlier: list[ModelVersion]
+) -> Decision:
+    """Every run that a pin or a doubt keeps out says so, and how to let it in. `earlier` is newest first."""
+    command, reason = f"seqflow promote {version.name}", decision.reason
+    if decision.held_back and (held := list(takewhile(lambda one: "held_back" in one.tags, earlier))):
+        since = datetime.fromtimestamp(held[-1].creation_timestamp / 1000)
+        reason += f". Every version has been held back since version {held[-1].version}, of {since:%Y-%m-%d}"
+    if decision.needs_a_person:
+        condition = "If the data is right" if decision.held_back else "If that is intended"
+        return decision._replace(
+            reason=f"{reason}. {condition}, accept it with `{command} {version.version} --release`"
+        )
+    if is_pinned(registry, champion):
+        return Decision(False, f"version {champion.version} is pinned until `{command} --release`", needs_a_person=True)
+    return decision

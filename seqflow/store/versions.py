@@ -6,7 +6,8 @@ from typing import Any
 
 from mlflow.entities.model_registry import ModelVersion
 
-from seqflow.core.scores import MEMBERS
+from seqflow.core.scores import ROLES
+from seqflow.store.migrations import was_rolled_back
 from seqflow.store.registry import CHAMPION, Registry
 
 _AUTOMATIC = "automatic_champion"
@@ -35,7 +36,7 @@ def record_of(registry: Registry, version: ModelVersion) -> dict[str, Any]:
     scores = {
         member: {key.removeprefix(f"{member}_"): value for key, value in metrics.items() if key.startswith(member)}
         or None
-        for member in MEMBERS
+        for member in ROLES
     }
     return {"scores": scores, "settings": settings, "data": None}
 
@@ -66,10 +67,9 @@ def _changes(before: dict[str, Any], after: dict[str, Any]) -> dict[str, list[An
 
 
 def is_pinned(registry: Registry, champion: ModelVersion) -> bool:
-    return registry.client.get_registered_model(champion.name).tags.get(_AUTOMATIC, "") not in (
-        "",
-        str(champion.version),
-    )
+    if (automatic := registry.client.get_registered_model(champion.name).tags.get(_AUTOMATIC)) is None:
+        return was_rolled_back(int(champion.version), champion.tags.get("promotion", ""))
+    return automatic not in ("", str(champion.version))
 
 
 def set_champion(registry: Registry, version: ModelVersion, pin: bool = False) -> None:
@@ -87,10 +87,10 @@ def record_outcome(registry: Registry, version: ModelVersion, outcome: str, held
     if outcome != before:
         client.set_model_version_tag(*key, "promotion", outcome[-4000:])
         client.update_model_version(*key, f"{(version.description or '').removesuffix(before).strip()} {outcome}")
-    if held_back != ("held_back" in version.tags):
-        client.set_model_version_tag(*key, "held_back", "yes") if held_back else client.delete_model_version_tag(
-            *key, "held_back"
-        )
+    if held_back:
+        client.set_model_version_tag(*key, "held_back", "yes")
+    elif "held_back" in version.tags:
+        client.delete_model_version_tag(*key, "held_back")
 
 
 def promote(registry: Registry, name: str, number: int | str | None, release: bool) -> dict[str, Any]:

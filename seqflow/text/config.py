@@ -34,7 +34,7 @@ class Tokenizing(Settings):
 
 
 class CorpusConfig(Tokenizing, Reading, FlowConfig):
-    """Count a text's tokens and n-grams."""
+    """Count a text's tokens and n-grams, and plot Zipf's law."""
 
     job: ClassVar[str] = "stats"
 

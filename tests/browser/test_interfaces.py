@@ -59,7 +59,7 @@ def test_a_job_starts_from_prefects_form_and_its_summary_leads_to_mlflow(page, s
     ended = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}, "deployment_id": {"any_": [form["id"]]}}
     [run] = wait_until(lambda: post(f"{prefect}/api/flow_runs/filter", flow_runs=ended))
     assert (run["name"], run["state_type"]) == ("sine", "COMPLETED")
-    assert seqflow.load("sine", workspace=workspace).model.members.network.shape.kind == "mlp"
+    assert seqflow.load("sine", workspace=workspace).model.members["network"].ensemble.shape.kind == "mlp"
     page.goto(f"{prefect}/runs/flow-run/{run['id']}?tab=Artifacts")
     expect(page.get_by_text("10 Task runs")).to_be_visible()
     photograph(page, "prefect")

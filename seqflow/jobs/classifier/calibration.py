@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
+from scipy import special
 
 from seqflow.text.sentences import Rows
 
@@ -15,13 +15,21 @@ Logits = NDArray[np.float64]
 
 
 def log_softmax(logits: Logits) -> Logits:
-    return torch.from_numpy(logits).log_softmax(1).numpy()
+    return np.asarray(special.log_softmax(logits, 1))
+
+
+def choose(log_probabilities: Logits, class_sizes: list[int], balance: float) -> tuple[Rows, NDArray[np.float64]]:
+    """Each text's class, and its probability. A `balance` of 0 takes the likeliest; 1 treats all as equally common."""
+    chosen = (log_probabilities - balance * np.log(class_sizes)).argmax(1)
+    return chosen, np.exp(log_probabilities[np.arange(len(chosen)), chosen])
 
 
 def calibrated_loss(logits: Logits, targets: Rows) -> float:
     """The log loss at the best temperature. Being too sure is cheap to mend, so it should not decide a choice."""
-    rows = np.arange(len(targets))
-    return min(-float(log_softmax(logits * scale)[rows, targets].mean()) for scale in np.geomspace(0.25, 4, 25))
+    gaps = (logits - logits.max(1, keepdims=True)).astype(np.float32)
+    own = float(gaps[np.arange(len(targets)), targets].mean())
+    scales = np.geomspace(0.25, 4, 25, dtype=np.float32)
+    return min(float(np.log(np.exp(gaps * scale).sum(1)).mean() - scale * own) for scale in scales)
 
 
 @dataclass
@@ -38,6 +46,8 @@ class Blend:
 
     @classmethod
     def fit(cls, logits: dict[str, Logits], targets: Rows) -> Self:
+        import torch  # answering does without it
+
         stacked = torch.from_numpy(np.stack(list(logits.values()), axis=2))
         count, classes, members = stacked.shape
         log_weights = torch.full([members], -math.log(members), dtype=torch.float64, requires_grad=True)

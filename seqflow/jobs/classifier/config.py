@@ -4,14 +4,17 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from seqflow.base.settings import Choice, FileReading, Name, Settings, TrainConfig, are_counts
+from seqflow.base.settings import Choice, FileReading, Name, TrainConfig, Training, are_counts
 
 Pooling = Literal["attention-max", "attention", "last"]
 
 
-class Columns(FileReading):
+class LabelReading(FileReading):
     label: Name | None = None
     """The column of labels. It and the text are worked out when only one reading makes sense."""
+
+
+class Columns(LabelReading):
     group: Name | None = None
     """Rows with the same value in this column, such as a thread or a customer, stay on one side of the split."""
     time: Name | None = None
@@ -20,7 +23,7 @@ class Columns(FileReading):
     """How to read 03/04/2024 in that column, if no date in it settles the matter."""
 
 
-class NetworkSettings(Settings):
+class NetworkSettings(Training):
     pooling: Pooling = "attention-max"
     """How a text's states become one: by attention, by that and each feature's maximum, or the last states."""
     embedding: int | None = Field(None, ge=1, le=4096)
@@ -38,7 +41,7 @@ class NetworkSettings(Settings):
     adversarial: float | None = Field(None, ge=0, le=1)
     """How far training moves word vectors to mislead the network, as a share of their size. 0 for long texts."""
     members: int | None = Field(None, ge=1, le=32)
-    """Networks to train and average. By default up to 4 for short texts; with cross-validation, one for each fold."""
+    """Networks to train and average, for each fold. By default 1, or up to 4 for short texts and one fold."""
     max_length: int = Field(480, ge=4, le=10_000)
     """The most tokens of a text that the network reads. The baseline reads them all."""
     keep: Literal["ends", "start"] = "ends"
@@ -69,10 +72,9 @@ _TEXTBOOK = {
 
 
 class ClassifierConfig(NetworkSettings, ClassifierChoice, Columns, TrainConfig):
-    """Train a text classifier, and publish it if it beats the champion."""
+    """A text classifier from a table of texts and labels: n-grams, a bidirectional LSTM, and their blend."""
 
     job: ClassVar[str] = "classifier"
-    network_settings: ClassVar[type[Settings]] = NetworkSettings
     choice_settings: ClassVar[type[Choice]] = ClassifierChoice
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "textbook": _TEXTBOOK | {"pooling": "attention", "embedding": 128, "head": 256, "dropout": 0.5},

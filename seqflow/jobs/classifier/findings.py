@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seqflow.jobs.classifier.calibration import Logits, wilson_interval
-from seqflow.jobs.classifier.predictor import Classifier, Examples
+from seqflow.core.scores import Evaluation
+from seqflow.jobs.classifier.calibration import wilson_interval
+from seqflow.jobs.classifier.predictor import Classifier
+from seqflow.jobs.classifier.prepared import Examples, Prepared
 from seqflow.jobs.classifier.scores import UNKNOWN, confidence_bins
 from seqflow.jobs.classifier.tokens import words_of
 from seqflow.text.sentences import Rows
@@ -14,9 +16,9 @@ from seqflow.text.sentences import Rows
 MISTAKES, SHADED_TEXTS, SHADED_WORDS, MOST_IN_MATRIX = 10, 4, 120, 25
 
 
-def findings(model: Classifier, test: Examples, log_probabilities: Logits) -> dict[str, Any]:
+def findings(model: Classifier, data: Prepared, test: Examples, on_test: Evaluation) -> dict[str, Any]:
     rows, targets = test.rows, model.targets(test)
-    chosen, confidence = model.choose(log_probabilities)
+    chosen, confidence = model.choose(on_test.answers)
     is_right = chosen == targets
     wrong = [row for row in np.argsort(-confidence, kind="stable") if not is_right[row]][:MISTAKES]
     details = {
@@ -35,7 +37,7 @@ def findings(model: Classifier, test: Examples, log_probabilities: Logits) -> di
         "test_texts_in_training": len(test) - len(model.unseen(test)),
         "details": details,
     }
-    if model.deciding.precision:
+    if model.precision:
         found["sure"] = _sure(model, model.is_sure(model.encode(rows["text"].tolist()), confidence), is_right)
     return found
 
@@ -50,12 +52,23 @@ def _headline(model: Classifier, targets: Rows, is_right: NDArray[np.bool_]) -> 
 
 
 def _sure(model: Classifier, is_sure: NDArray[np.bool_], is_right: NDArray[np.bool_]) -> dict[str, Any]:
-    return {
-        "target": model.deciding.precision,
-        "threshold": model.deciding.threshold,
+    sure = {
+        "target": model.precision,
+        "threshold": model.threshold,
         "answered": float(is_sure.mean()),
         "precision": float(is_right[is_sure].mean()) if is_sure.any() else None,
     }
+    return sure | {"summary": _sure_sentence(sure)}
+
+
+def _sure_sentence(sure: dict[str, Any]) -> str:
+    if sure["threshold"] is None:
+        return f"No confidence reached {sure['target']:.1%} precision on validation data, so no answer is marked sure."
+    right = "" if sure["precision"] is None else f", and {sure['precision']:.1%} of those are right"
+    return (
+        f"For {sure['target']:.1%} precision, an answer is sure from a confidence of {sure['threshold']:.1%}. "
+        f"On test data {sure['answered']:.1%} of answers are sure{right}."
+    )
 
 
 def _classes(model: Classifier, targets: Rows, chosen: Rows) -> list[dict[str, Any]]:
@@ -98,7 +111,8 @@ def _calibration(confidence: NDArray[np.float64], is_right: NDArray[np.bool_]) -
 
 def _shaded(model: Classifier, test: Examples, chosen: Rows) -> list[dict[str, Any]]:
     """A few texts of readable length, of different answers, with each word's attention."""
-    if not model.network or model.network.shape.pooling == "last":
+    network: Any = model.members["network"] if "network" in model.weights else None
+    if not network or network.ensemble.shape.pooling == "last":
         return []
     lengths = test.rows["text"].str.len().to_numpy()
     by_fit = np.argsort(abs(lengths - 250), kind="stable")
@@ -106,8 +120,7 @@ def _shaded(model: Classifier, test: Examples, chosen: Rows) -> list[dict[str, A
     shaded = []
     for row in list(dict.fromkeys([*by_fit[firsts], *by_fit[:SHADED_TEXTS]]))[:SHADED_TEXTS]:
         text = test.rows["text"].iloc[row]
-        weights = model.network.attention(model.encode([text]), 0)
-        assert weights is not None
+        weights = network.saliency(model.encode([text]).encoded, chosen[row])
         words = list(zip(words_of(text), weights.tolist(), strict=False))[:SHADED_WORDS]
         shaded.append({"words": words, "label": test.rows["label"].iloc[row], "answer": model.labels[chosen[row]]})
     return shaded

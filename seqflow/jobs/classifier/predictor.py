@@ -1,111 +1,109 @@
 """A classifier as it is published: texts in, labels and confidences out."""
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 
 from seqflow.base.files import read_json, write_json
 from seqflow.base.progress import log
 from seqflow.base.settings import Explaining
 from seqflow.core.inputs import Inputs
+from seqflow.core.member import HeldOut, Member
+from seqflow.core.model import Model
 from seqflow.core.scores import Evaluation
-from seqflow.jobs.classifier.baseline import NgramClassifier
-from seqflow.jobs.classifier.calibration import Blend, Logits, cross_fitted
-from seqflow.jobs.classifier.config import Columns
+from seqflow.jobs.classifier.calibration import Blend, Logits, choose, cross_fitted, sure_threshold
+from seqflow.jobs.classifier.combiner import LogitCombiner
+from seqflow.jobs.classifier.config import ClassifierChoice, Columns, LabelReading
 from seqflow.jobs.classifier.data import read_labelled, reading_notes, respelt, unknown_label_notes
+from seqflow.jobs.classifier.drift import data_concerns
 from seqflow.jobs.classifier.explanation import driving_words
 from seqflow.jobs.classifier.labels import quoted, stars_of
-from seqflow.jobs.classifier.memory import Memory
-from seqflow.jobs.classifier.network import Committee
+from seqflow.jobs.classifier.out_of_fold import OutOfFold
+from seqflow.jobs.classifier.prepared import Examples, Prepared
 from seqflow.jobs.classifier.scores import UNKNOWN, evaluation
-from seqflow.jobs.classifier.tokens import encode, segments_of
+from seqflow.jobs.classifier.tokens import Texts, encode, segments_of
 from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
 from seqflow.sources.headers import name_key
 from seqflow.sources.table_parts import table_parts
 from seqflow.sources.tables import Table
 from seqflow.text.columns import text_places
-from seqflow.text.sentences import Encoded, Rows, text_hashes
+from seqflow.text.sentences import Rows, text_hashes
 from seqflow.text.vocabulary import MARKS, Vocabulary
 
 _BATCH_CHARACTERS = 8_000_000
 _FEWEST_TO_REFIT = 20
+_AS_JSON = ("labels", "class_sizes", "columns", "balance", "precision", "threshold")
 
 
-@dataclass
-class Examples:
-    """Rows with `text`, `label`, `hash` and `unit`."""
-
-    rows: pd.DataFrame
-    are_validation: bool = False
-    """A model that has learnt such a row is judged by what it answered before it had."""
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-
-@dataclass
-class Deciding:
-    """How logits become an answer. It is all chosen on validation data."""
-
-    uses: str
-    blends: dict[str, Blend]
-    """For each member alone, and for both as "blend" if that is used."""
-    balance: float = 0.0
-    """How far rare classes are favoured: 0 picks the likeliest class, 1 treats all as equally common."""
-    precision: float | None = None
-    threshold: float | None = None
-
-
-@dataclass
-class Classifier:
-    job: ClassVar[str] = "classifier"
+@dataclass(kw_only=True)
+class Classifier(Model):
+    job = "classifier"
+    data = Prepared
+    answer: ClassVar[dict[str, type]] = {"label": str, "confidence": float}
+    requirements = ("scipy",)
 
     vocabulary: Vocabulary
     labels: list[str]
     class_sizes: list[int]
     columns: dict[str, Any]
-    deciding: Deciding
-    baseline: NgramClassifier | None = None
-    network: Committee | None = None
-    memory: Memory = field(default_factory=Memory)
+    out_of_fold: OutOfFold
+    blends: dict[str, Blend]
+    """The calibration of each member alone, and as "model" the one that answers."""
+    balance: float
+    precision: float | None
+    threshold: float | None = None
 
-    @property
-    def uses(self) -> str:
-        return self.deciding.uses
+    @classmethod
+    def combine(
+        cls, data: Prepared, members: dict[str, Member], held_out: dict[str, HeldOut], choice: ClassifierChoice
+    ) -> Self:
+        logits, targets = {name: held_out[name]["logits"] for name in members}, data.targets[data.folds >= 0]
+        sizes = np.bincount(data.targets, minlength=len(data.labels)).tolist()
+        mix, baseline = (combiner := LogitCombiner(logits, targets, sizes, choice.metric)).choose(members, choice)
+        model = cls(
+            members=members,
+            weights=mix.weights,
+            baseline=baseline,
+            vocabulary=data.vocabulary,
+            labels=data.labels,
+            class_sizes=sizes,
+            columns=data.columns,
+            out_of_fold=OutOfFold.of(data.hashes, data.folds >= 0, logits),
+            blends={name: own.parameters[0] for name, own in (combiner.alone | {"model": mix}).items()},
+            balance=mix.parameters[1],
+            precision=choice.precision,
+        )
+        if choice.precision:
+            chosen, confidence = model.choose(model.blends["model"].log_probabilities(logits))
+            model.threshold = sure_threshold(confidence, chosen == targets, choice.precision)
+        return model
 
     @property
     def answering(self) -> dict[str, Any]:
-        """The settings that change how it answers, and no score."""
-        return {"precision": self.deciding.precision}
+        return {"precision": self.precision}
 
-    def encode(self, texts: list[str]) -> Encoded:
-        return encode(segments_of(texts), self.vocabulary)
+    def encode(self, texts: list[str]) -> Texts:
+        return Texts(texts, encode(segments_of(texts), self.vocabulary))
 
-    def logits(self, texts: Encoded, members: Collection[str] = ("baseline", "network")) -> dict[str, Logits]:
-        parts = {"baseline": self.baseline, "network": self.network}
-        return {name: part.logits(texts) for name, part in parts.items() if part and name in members}
-
-    def log_probabilities(self, texts: Encoded) -> Logits:
-        """Of the published model. With no word to go by, all it knows is how common each class is."""
-        blend = self.deciding.blends[self.uses]
-        found = blend.log_probabilities(self.logits(texts, blend.weights))
-        found[texts.lengths == 1] = np.log(self.class_sizes) - np.log(sum(self.class_sizes))
+    def log_probabilities(self, texts: Texts) -> Logits:
+        """With no word to go by, all it knows is how common each class is."""
+        found = self.blends["model"].log_probabilities(
+            {name: self.members[name].predict(texts) for name in self.weights}
+        )
+        found[texts.encoded.lengths == 1] = np.log(self.class_sizes) - np.log(sum(self.class_sizes))
         return found
 
     def choose(self, log_probabilities: Logits) -> tuple[Rows, NDArray[np.float64]]:
-        """Each text's class, and the probability of that class."""
-        chosen = (log_probabilities - self.deciding.balance * np.log(self.class_sizes)).argmax(1)
-        return chosen, np.exp(log_probabilities[np.arange(len(chosen)), chosen])
+        return choose(log_probabilities, self.class_sizes, self.balance)
 
-    def is_sure(self, texts: Encoded, confidence: NDArray[np.float64]) -> NDArray[np.bool_]:
-        has_a_known_word = np.maximum.reduceat(texts.ids, texts.offsets[:-1]) >= len(MARKS)
-        return np.asarray(has_a_known_word & (confidence >= (self.deciding.threshold or np.inf)))
+    def is_sure(self, texts: Texts, confidence: NDArray[np.float64]) -> NDArray[np.bool_]:
+        has_a_known_word = np.maximum.reduceat(texts.encoded.ids, texts.encoded.offsets[:-1]) >= len(MARKS)
+        return np.asarray(has_a_known_word & (confidence >= (self.threshold or np.inf)))
 
     def answers(self, inputs: Iterable[str], options: Explaining) -> Iterator[dict[str, Any]]:
         for batch in batches_of(map(checked_text, inputs), _BATCH_CHARACTERS):
@@ -114,22 +112,19 @@ class Classifier:
             is_sure = self.is_sure(texts, confidence)
             for row, (index, probability) in enumerate(zip(chosen.tolist(), confidence.tolist(), strict=True)):
                 answer: dict[str, Any] = {"label": self.labels[index], "confidence": round(probability, 4)}
-                if self.deciding.precision:
+                if self.precision:
                     answer["sure"] = bool(is_sure[row])
                 if options.explain:
-                    answer["words"] = self._explain(texts, row, index)
+                    answer["words"] = self._explain(batch[row], index)
                 yield answer
 
-    def _explain(self, texts: Encoded, row: int, chosen: int) -> list[list[Any]]:
-        members = self.deciding.blends[self.uses].weights
-        baseline, network = (
-            (self.baseline if "baseline" in members else None),
-            (self.network if "network" in members else None),
+    def _explain(self, text: str, chosen: int) -> list[list[Any]]:
+        found = driving_words(
+            self.encode([text]), chosen, self.log_probabilities, map(self.members.__getitem__, self.weights)
         )
-        found = driving_words(texts.take(np.array([row])), chosen, self.log_probabilities, baseline, network)
         return [[self.vocabulary.tokens[token], round(effect, 2)] for token, effect in found]
 
-    def inputs(self, data: Any, reading: Columns) -> Inputs:
+    def inputs(self, data: Any, reading: LabelReading) -> Inputs:
         expected = reading.text or self.columns["text"]
         may_be_lines = not reading.text and reading.header != "yes"
         parts: Iterator[Table] = iter(())
@@ -154,8 +149,9 @@ class Classifier:
             log.info(f"The text is {quoted(chosen)}. If that is wrong, add --text COLUMN or --header no.")
         return Inputs.of_parts(table, parts, places)
 
-    def read(self, files: list[Path], reading: Columns) -> Examples:
-        table = read_labelled(files, reading, like=reading.model_copy(update=self.columns))
+    def read(self, files: list[Path], reading: LabelReading) -> Examples:
+        columns = Columns(**vars(reading))
+        table = read_labelled(files, columns, like=columns.model_copy(update=self.columns))
         labels, hashes = respelt(table.rows["label"].tolist(), self.labels), text_hashes(table.rows["text"].tolist())
         for note in reading_notes(table) + unknown_label_notes(labels, self.labels, "The data"):
             log.warning(note)
@@ -164,35 +160,35 @@ class Classifier:
     def targets(self, data: Examples) -> Rows:
         return pd.Index(self.labels).get_indexer(pd.Index(respelt(data.rows["label"].tolist(), self.labels)))
 
-    def opinions(self, data: Examples) -> dict[str, Logits]:
+    def predictions(self, data: Examples) -> dict[str, Logits]:
         """Each member's log-probabilities, and as "model" the published one's."""
-        hashes = data.rows["hash"].to_numpy()
-        is_remembered = self.memory.was_held_out(hashes) & data.are_validation
-        logits = self.logits(self.encode(data.rows["text"][~is_remembered].tolist()))
-        for member, fresh in logits.items():
-            logits[member] = np.empty((len(data), len(self.labels)))
-            logits[member][~is_remembered] = fresh
-            logits[member][is_remembered] = self.memory.recall(member, hashes[is_remembered])
-        found = {name: blend.log_probabilities(logits) for name, blend in self.deciding.blends.items()}
+        hashes, logits = data.rows["hash"].to_numpy(), dict[str, Logits]()
+        is_remembered = self.out_of_fold.was_held_out(hashes) & data.are_validation
+        fresh = self.encode(data.rows["text"][~is_remembered].tolist())
+        for name, member in self.members.items():
+            logits[name] = np.empty((len(data), len(self.labels)))
+            logits[name][~is_remembered] = member.predict(fresh)
+            logits[name][is_remembered] = self.out_of_fold.recall(name, hashes[is_remembered])
+        found = {name: self.blends[name].log_probabilities(logits) for name in (*self.members, "model")}
         # The stored blend was fitted to the remembered rows, and would flatter itself on them.
-        blend, targets = self.deciding.blends[self.uses], self.targets(data)
+        targets = self.targets(data)
         if len(rows := np.flatnonzero(is_remembered & (targets != UNKNOWN))) >= _FEWEST_TO_REFIT:
-            own = {member: logits[member][rows] for member in blend.weights}
-            found[self.uses][rows] = cross_fitted(own, targets[rows], data.rows["unit"].to_numpy()[rows])
-        return {name: found[name] for name in logits} | {"model": found[self.uses]}
+            own = {name: logits[name][rows] for name in self.weights}
+            found["model"][rows] = cross_fitted(own, targets[rows], data.rows["unit"].to_numpy()[rows])
+        return found
 
-    def evaluate(self, data: Examples) -> Evaluation:
-        opinions = self.opinions(data)
-        return replace(self.score(opinions, data), answers=opinions["model"])
+    def score(self, examples: Examples) -> Evaluation:
+        answers = {name: (found, self.choose(found)[0]) for name, found in self.predictions(examples).items()}
+        scores = evaluation(answers, self.targets(examples), examples.rows["unit"].to_numpy(), stars_of(self.labels))
+        return replace(scores, answers=answers["model"][0])
 
-    def score(self, opinions: dict[str, Logits], data: Examples) -> Evaluation:
-        answers = {member: (found, self.choose(found)[0]) for member, found in opinions.items()}
-        return evaluation(answers, self.targets(data), data.rows["unit"].to_numpy(), stars_of(self.labels))
+    def unseen(self, examples: Examples) -> Examples:
+        hashes = examples.rows["hash"].to_numpy()
+        is_remembered = self.out_of_fold.was_held_out(hashes) & examples.are_validation
+        return replace(examples, rows=examples.rows[is_remembered | ~np.isin(hashes, self.out_of_fold.seen)])
 
-    def unseen(self, data: Examples) -> Examples:
-        hashes = data.rows["hash"].to_numpy()
-        is_fair = ~np.isin(hashes, self.memory.seen) | (self.memory.was_held_out(hashes) & data.are_validation)
-        return replace(data, rows=data.rows[is_fair])
+    def data_concerns(self, champion: Self, data: Prepared, scores: dict[str, float]) -> Iterator[str]:
+        return data_concerns(self, champion, data.held_out("valid"))
 
     def incompatibility(self, champion: Self, metric: str) -> str | None:
         ours, theirs = ([*model.columns["text"], model.columns["label"]] for model in (self, champion))
@@ -200,25 +196,19 @@ class Classifier:
             return f"it reads the columns {quoted(ours)} and the champion reads {quoted(theirs)}"
         return None
 
-    def save(self, folder: Path) -> None:
+    def save_own(self, folder: Path) -> None:
         self.vocabulary.save(folder / "vocabulary.parquet")
-        metadata = {"labels": self.labels, "class_sizes": self.class_sizes, "columns": self.columns}
-        write_json(folder / "classifier.json", metadata | {"deciding": asdict(self.deciding)})
-        self.memory.save(folder)
-        for name, part in (("baseline", self.baseline), ("network", self.network)):
-            if part:
-                part.save(folder / f"{name}.safetensors")
+        self.out_of_fold.save(folder)
+        about = {name: getattr(self, name) for name in _AS_JSON}
+        write_json(
+            folder / "classifier.json", about | {"blends": {name: vars(own) for name, own in self.blends.items()}}
+        )
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> Self:
-        metadata = read_json(folder / "classifier.json")
-        deciding = Deciding(**metadata.pop("deciding"))
-        blends = {name: Blend(**blend) for name, blend in vars(deciding)["blends"].items()}
-        return cls(
-            Vocabulary.load(folder / "vocabulary.parquet"),
-            deciding=replace(deciding, blends=blends),
-            baseline=NgramClassifier.load(folder / "baseline.safetensors") if "baseline" in blends else None,
-            network=Committee.load(folder / "network.safetensors", device) if "network" in blends else None,
-            memory=Memory.load(folder),
-            **metadata,
-        )
+    def load_own(cls, folder: Path) -> dict[str, Any]:
+        about: dict[str, Any] = read_json(folder / "classifier.json")
+        about["blends"] = {name: Blend(**own) for name, own in about["blends"].items()}
+        return about | {
+            "vocabulary": Vocabulary.load(folder / "vocabulary.parquet"),
+            "out_of_fold": OutOfFold.load(folder),
+        }

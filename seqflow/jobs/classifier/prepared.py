@@ -1,8 +1,10 @@
 """The examples as the tokenize stage leaves them: what the baseline and the network learn from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -21,8 +23,22 @@ EXAMPLES_FILE = "examples.parquet"
 
 
 @dataclass
+class Examples:
+    """Rows with `text`, `label`, `hash` and `unit`."""
+
+    rows: pd.DataFrame
+    are_validation: bool = False
+    """A model that has learnt such a row is judged by what it answered before it had."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+@dataclass
 class Prepared:
-    """Test rows are not here, so nothing that learns can see them."""
+    """What members learn from. Test rows are not among them."""
+
+    stages: ClassVar[tuple[str, ...]] = ("split", "tokenize")
 
     vocabulary: Vocabulary
     labels: list[str]
@@ -32,6 +48,18 @@ class Prepared:
     """Places in `labels`, never the labels' own values."""
     folds: NDArray[np.int64]
     hashes: Fingerprints
+    rows: Rows
+    """Their places in the file of all examples."""
+    examples: Path | None = None
+
+    @cached_property
+    def raw(self) -> list[str]:
+        return list(pq.read_table(self.examples, columns=["text"])["text"].take(self.rows).to_pylist())
+
+    def held_out(self, split: str) -> Examples:
+        assert self.examples
+        wanted = ("fold", "==", TEST) if split == "test" else ("fold", ">=", 0)
+        return Examples(pd.read_parquet(self.examples, filters=[wanted]), are_validation=split == "valid")
 
     @property
     def fold_count(self) -> int:
@@ -46,18 +74,24 @@ class Prepared:
         rows = pd.concat([rows[is_training], rows[~is_training]])
         targets = pd.Index(labels).get_indexer(pd.Index(rows["label"]))
         texts = encode(training + validation, vocabulary)
-        return cls(vocabulary, labels, columns, texts, targets, rows["fold"].to_numpy(), rows["hash"].to_numpy())
+        arrays = (column.to_numpy() for column in (rows["fold"], rows["hash"], rows.index))
+        return cls(vocabulary, labels, columns, texts, targets, *arrays)
 
     def save(self, folder: Path) -> None:
         self.vocabulary.save(folder / "vocabulary.parquet")
         write_json(folder / "labels.json", {"labels": self.labels, "columns": self.columns})
         ids = pa.LargeListArray.from_arrays(self.texts.offsets, self.texts.ids)
-        table = pa.table({"ids": ids, "target": self.targets, "fold": self.folds, "hash": self.hashes})
+        table = pa.table(
+            {"ids": ids, "target": self.targets, "fold": self.folds, "hash": self.hashes, "row": self.rows}
+        )
         pq.write_table(table, folder / EXAMPLES_FILE, compression="lz4", use_dictionary=False)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folders: Mapping[str, Path]) -> Self:
+        folder, examples = folders["tokenize"], folders["split"] / EXAMPLES_FILE
         table, names = pq.ParquetFile(folder / EXAMPLES_FILE).read(), read_json(folder / "labels.json")
         texts = Encoded.of(table["ids"].combine_chunks().flatten().to_numpy())
-        arrays = (table[name].to_numpy() for name in ("target", "fold", "hash"))
-        return cls(Vocabulary.load(folder / "vocabulary.parquet"), names["labels"], names["columns"], texts, *arrays)
+        arrays = (table[name].to_numpy() for name in ("target", "fold", "hash", "row"))
+        return cls(
+            Vocabulary.load(folder / "vocabulary.parquet"), names["labels"], names["columns"], texts, *arrays, examples
+        )  # type: ignore[call-arg]

@@ -12,7 +12,7 @@ from seqflow.report.blocks import Block, Paragraph, Picture, Section, Shaded, Ta
 from seqflow.report.page import Contents
 from seqflow.report.plots import COLOURS, svg
 from seqflow.report.training import learning_section, scores_section
-from seqflow.report.wording import overlap_notes, sure_sentence
+from seqflow.report.wording import overlap_notes
 
 Metadata = dict[str, Any]
 
@@ -33,7 +33,7 @@ def contents(metadata: dict[str, Metadata]) -> Contents:
     sections = [
         scores,
         *(
-            [Section("Answering only when sure", [Paragraph(sure_sentence(evaluation["sure"]))])]
+            [Section("Answering only when sure", [Paragraph(evaluation["sure"]["summary"])])]
             if "sure" in evaluation
             else []
         ),

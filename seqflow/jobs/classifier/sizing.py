@@ -6,12 +6,9 @@ Speeds here are nominal and never measured, so the same settings give the same m
 import math
 from dataclasses import dataclass, replace
 
-import torch
-
 from seqflow.base.devices import nominal_flops
-from seqflow.base.settings import Training
 from seqflow.jobs.classifier.config import NetworkSettings
-from seqflow.jobs.classifier.network import Shape
+from seqflow.jobs.classifier.lstm import Shape
 from seqflow.jobs.classifier.prepared import Prepared
 from seqflow.nn.training import Plan
 from seqflow.text.vocabulary import MARKS
@@ -31,7 +28,7 @@ class Sizes:
     adversarial: float
 
 
-def choose_sizes(data: Prepared, settings: NetworkSettings, training: Training, device: torch.device) -> Sizes:
+def choose_sizes(data: Prepared, settings: NetworkSettings, device: str) -> Sizes:
     rows, classes = len(data.texts), len(data.labels)
     length = float(data.texts.lengths.clip(max=settings.max_length).mean())
     is_long, is_fine_grained = length >= LONG_TEXT, classes > 5
@@ -49,31 +46,31 @@ def choose_sizes(data: Prepared, settings: NetworkSettings, training: Training, 
         word_dropout=(0.25 if is_long else 0.1) if settings.word_dropout is None else settings.word_dropout,
         max_length=settings.max_length,
         start_length=settings.max_length if settings.keep == "start" else settings.max_length * 3 // 8,
-        members=data.fold_count,
+        members=data.fold_count * (settings.members or 1),
     )
     batch_size = settings.batch_size or min(max(2 ** int(math.log2(rows) / 2), 8), 64 if shape.layers == 1 else 32)
 
     # More classes and fewer rows take more passes to learn.
     wanted_epochs = min(3.5 * math.sqrt(classes / 2) * (20_000 / rows) ** 0.3, 20)
     adversarial = (0 if is_long else 0.03) if settings.adversarial is None else settings.adversarial
-    pass_seconds = rows * max(data.fold_count - 1, 1) * length * _token_seconds(shape, training, device)
-    pass_seconds *= 2 if adversarial else 1
-    affordable = (60 * training.minutes if training.minutes else DEFAULT_SECONDS) / pass_seconds
-    epochs = training.epochs or (wanted_epochs if training.minutes else min(wanted_epochs, affordable))
-    if data.fold_count == 1:
-        # Time to spare goes to more members, where texts are short enough for predictions to stay quick.
-        members = settings.members or min(affordable / 2 / wanted_epochs, 1.5 * LONG_TEXT / length, MOST_MEMBERS)
+    pass_seconds = rows * max(data.fold_count - 1, 1) * length * _token_seconds(shape, settings, device)
+    pass_seconds *= (2 if adversarial else 1) * (settings.members or 1)
+    affordable = (60 * settings.minutes if settings.minutes else DEFAULT_SECONDS) / pass_seconds
+    epochs = settings.epochs or (wanted_epochs if settings.minutes else min(wanted_epochs, affordable))
+    if data.fold_count == 1 and not settings.members:
+        # Time to spare goes to more seeds, where texts are short enough for predictions to stay quick.
+        members = min(affordable / 2 / wanted_epochs, 1.5 * LONG_TEXT / length, MOST_MEMBERS)
         shape = replace(shape, members=max(int(members), 1))
     plan = Plan(
         epochs=epochs,
-        learning_rate=training.learning_rate or round(0.01 * min(1, 128 / (shape.width * shape.layers)), 4),
+        learning_rate=settings.learning_rate or round(0.01 * min(1, 128 / (shape.width * shape.layers)), 4),
         weight_decay=0.05,
-        checks=training.epochs if training.schedule == "plateau" and training.epochs else 8,
+        checks=settings.epochs if settings.schedule == "plateau" and settings.epochs else 8,
     )
     return Sizes(shape, plan, batch_size, adversarial)
 
 
-def _token_seconds(shape: Shape, training: Training, device: torch.device) -> float:
+def _token_seconds(shape: Shape, settings: NetworkSettings, device: str) -> float:
     """Matrix products, and for a small LSTM about as much again in overhead."""
     weights = 8 * shape.width * (shape.embedding + shape.width + 3 * shape.width * (shape.layers - 1))
-    return 6 * (weights + 200_000) / nominal_flops(device, training.arithmetic)
+    return 6 * (weights + 200_000) / nominal_flops(device, settings.arithmetic)

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from seqflow.base.errors import InputError
 from seqflow.base.settings import Split
+from seqflow.core.splits import held_out_shares, split_by_hash
 from seqflow.text.fingerprints import hashes
 
 TEST, ALWAYS_TRAINED = -2, -1
@@ -22,25 +23,19 @@ def split_examples(tables: dict[str, pd.DataFrame], shares: Split | None) -> pd.
     unit = rows["hash"].to_numpy()
     if "group" in rows:
         unit = np.where(rows["group"] == "", unit, hashes(rows["group"]))
-    valid_share, test_share = [min(0.1, MOST_HELD_OUT / len(rows))] * 2
-    if shares:
-        valid_share, test_share = shares[1] / sum(shares), shares[2] / sum(shares)
-    position = _age(rows, unit) if "time" in rows else unit / 2.0**64
+    valid_share, test_share = held_out_shares(len(rows), shares, MOST_HELD_OUT)
+    is_valid, is_test = split_by_hash(unit, (valid_share, test_share))
+    if "time" in rows:
+        age = _age(rows, unit)
+        is_test = (age <= max(test_share, age.min())) & ("test" not in tables)
+        is_valid = age <= max(valid_share + test_share * ("test" not in tables), age[~is_test].min(initial=1))
 
-    fold = np.full(len(rows), ALWAYS_TRAINED)
-    if "test" not in tables:
-        fold[position <= max(test_share, position.min())] = TEST
+    fold = np.where(is_test & ("test" not in tables), TEST, ALWAYS_TRAINED)
     rest = fold != TEST
     if "valid" not in tables and rest.sum() < FEW_ROWS and not shares:
         fold[rest] = np.unique(unit[rest], return_inverse=True)[1] % FOLDS
     elif "valid" not in tables:
-        # By hash, it is taken from the far end. Both shares can then shrink without a training row being held out.
-        is_valid = (
-            position <= valid_share + test_share * ("test" not in tables)
-            if "time" in rows
-            else position > 1 - valid_share
-        )
-        fold[rest & (is_valid | (position == position[rest].min() if "time" in rows else False))] = 0
+        fold[rest & is_valid] = 0
     is_cross_validated = fold.max() > 0
     _keep_every_class(rows["label"].to_numpy(), unit, fold, is_cross_validated)
 

@@ -1,6 +1,7 @@
 """Texts as rows of word ids. Training and prediction both go through here."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,13 @@ from seqflow.text.sentences import Encoded, normalised
 from seqflow.text.vocabulary import Vocabulary
 
 _PIECE_CHARACTERS = 1_000_000
+
+
+class Texts(NamedTuple):
+    """What a member is asked. It answers with logits."""
+
+    raw: list[str]
+    encoded: Encoded
 
 
 def words_of(text: str) -> list[str]:

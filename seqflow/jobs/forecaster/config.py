@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
-from seqflow.base.settings import Choice, Names, Settings, TableReading, TrainConfig
+from seqflow.base.settings import Choice, Names, Settings, TableReading, TrainConfig, Training
 
 MAX_HORIZON = 2000
 MAX_WINDOW = 4000
@@ -58,7 +58,7 @@ class Framing(Settings):
     """absolute learns the median, on logarithms if all is positive. auto is squared if that would miss the total."""
 
 
-class NetworkSettings(Settings):
+class NetworkSettings(Training):
     network: Literal["lstm", "mlp"] = "lstm"
     """An LSTM that reads the window patch by patch, or layers that see all of it at once."""
     strategy: Literal["direct", "recursive"] = "direct"
@@ -95,7 +95,7 @@ class ForecastChoice(Choice):
 
 
 class Publishing(ForecastChoice):
-    recipe: dict[str, Any]
+    recipe: dict[str, Any] = Field(default_factory=dict)
     """The settings that would make this model again from newer data."""
 
 
@@ -103,10 +103,10 @@ _TEXTBOOK = {"scaling": "series", "loss": "squared", "shortcut": False, "members
 
 
 class ForecasterConfig(NetworkSettings, Framing, ForecastChoice, SeriesReading, TrainConfig):
-    """Train a forecaster, and publish it if it beats the champion."""
+    """A forecaster from a table of times and values: baselines, an LSTM, their blend, and intervals."""
 
     job: ClassVar[str] = "forecaster"
-    network_settings: ClassVar[type[Settings]] = NetworkSettings
+    choice_settings: ClassVar[type[Choice]] = Publishing
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "textbook": _TEXTBOOK
         | {"window": 50, "horizon": 10, "patch": 1, "layers": 2, "width": 64, "head": 32, "dropout": 0.2}
@@ -121,10 +121,6 @@ class ForecasterConfig(NetworkSettings, Framing, ForecastChoice, SeriesReading, 
     """How many steps to forecast. By default it follows the frequency: 14 days, 24 hours, 12 months."""
     preset: Literal["textbook", "textbook-mlp", "debug"] | None = None
     """The classroom LSTM and the classroom MLP; debug runs every stage in seconds. Your own settings win."""
-
-    @property
-    def choice(self) -> Publishing:
-        return Publishing(**vars(self.part(ForecastChoice)), recipe=self.recipe)
 
 
 class Forecasting(Settings):

@@ -1,13 +1,17 @@
 """Whether new series carry the champion's on. A promotion or a new product does; a change of unit does not."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from seqflow.core.inputs import shrinkage
+from seqflow.core.contest import shrinkage
+from seqflow.jobs.forecaster.forecasts import Request
 from seqflow.jobs.forecaster.panel import Panel, Series, Values, series_key
-from seqflow.jobs.forecaster.predictor import Forecaster
 from seqflow.jobs.forecaster.splitting import FEWEST_POINTS, Origins
+
+if TYPE_CHECKING:
+    from seqflow.jobs.forecaster.predictor import Forecaster
 
 MOST_LOST = 0.15
 """The share of series that may go at once, and of the values in common that may be revised."""
@@ -18,8 +22,7 @@ Pairs = list[tuple[Series, Series]]
 """What the champion has kept of a series, and that series as it is now."""
 
 
-def data_concerns(panel: Panel, champion: Forecaster) -> Iterator[str]:
-    assert champion.lineage
+def data_concerns(panel: Panel, champion: "Forecaster") -> Iterator[str]:
     now, calendar = {series_key(one.name): one for one in panel.series}, panel.calendar
     newest = max(one.end for one in champion.recent.series)
     current = [one for one in champion.recent.series if calendar.unit == "number" or newest - one.end < FEWEST_POINTS]
@@ -39,7 +42,7 @@ def data_concerns(panel: Panel, champion: Forecaster) -> Iterator[str]:
         yield from next(filter(None, (list(check(pairs, champion)) for check in _CHECKS)), [])
 
 
-def _revised(pairs: Pairs, champion: Forecaster) -> Iterator[str]:
+def _revised(pairs: Pairs, champion: "Forecaster") -> Iterator[str]:
     """A series' last value is often corrected, and any may be revised a little."""
     shared = [(one.at(kept.start, kept.end - 1), kept.values[:-1]) for kept, one in pairs]
     new, old = (np.concatenate(side) for side in zip(*shared, strict=True))
@@ -57,7 +60,7 @@ def _revised(pairs: Pairs, champion: Forecaster) -> Iterator[str]:
         )
 
 
-def _off_scale(pairs: Pairs, champion: Forecaster) -> Iterator[str]:
+def _off_scale(pairs: Pairs, champion: "Forecaster") -> Iterator[str]:
     """In a large panel some small series always jumps, so those that do must outweigh the rest."""
     jumps, total = [], 0.0
     for kept, one in pairs:
@@ -74,7 +77,7 @@ def _off_scale(pairs: Pairs, champion: Forecaster) -> Iterator[str]:
         )
 
 
-def _far_from_forecast(pairs: Pairs, champion: Forecaster) -> Iterator[str]:
+def _far_from_forecast(pairs: Pairs, champion: "Forecaster") -> Iterator[str]:
     """Most new values are many times what the champion forecast, or a small part of it, as no past error explains."""
     grown = [(kept, one) for kept, one in pairs if one.start + FEWEST_POINTS <= kept.end < one.end]
     if not grown:
@@ -89,7 +92,7 @@ def _far_from_forecast(pairs: Pairs, champion: Forecaster) -> Iterator[str]:
     ]
     history = champion.history(Panel(champion.recent.calendar, series))
     origins = Origins(np.arange(len(series)), history.lengths)
-    forecast, _, upper = champion.chosen.bounded(champion.members.forecasts(history, origins, steps))
+    forecast, _, upper = champion.forecast(Request(history, origins, steps))
     actual = np.array([one.at(kept.end, kept.end + steps) for kept, one in grown])
     flags = history.windows(origins, steps).known[:, champion.frame.window :, np.flatnonzero(champion.frame.flags)]
     actual[(flags[:, :steps] > 0).any(2) & (actual > forecast)] = np.nan  # a promotion may do far more than the last
@@ -106,7 +109,7 @@ def _far_from_forecast(pairs: Pairs, champion: Forecaster) -> Iterator[str]:
         )
 
 
-def _other_inputs(pairs: Pairs, champion: Forecaster) -> Iterator[str]:
+def _other_inputs(pairs: Pairs, champion: "Forecaster") -> Iterator[str]:
     """Such as prices that are in cents from some row on."""
     alike = [(kept, one) for kept, one in pairs if one.known.shape[1] == kept.known.shape[1]]
     for place in (place for place, is_flag in enumerate(champion.frame.flags) if not is_flag):

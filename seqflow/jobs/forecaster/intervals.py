@@ -1,4 +1,4 @@
-"""Intervals from validation errors: a width for each step, in units of how restless the window is."""
+"""Intervals from validation errors: a width for each step, in units of the naive error within the window."""
 
 import numpy as np
 from scipy.optimize import isotonic_regression

@@ -7,35 +7,45 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 
 from seqflow.base.errors import InputError, did_you_mean
 from seqflow.base.files import read_json, write_json
 from seqflow.base.progress import log
-from seqflow.core.inputs import Inputs, Lineage
+from seqflow.base.settings import Choice
+from seqflow.core.contest import Decision
+from seqflow.core.inputs import Inputs
+from seqflow.core.member import HeldOut, Member
+from seqflow.core.model import Model
 from seqflow.core.scores import Evaluation
-from seqflow.jobs.forecaster.config import Forecasting, SeriesReading
+from seqflow.jobs.forecaster.combiner import ForecastCombiner
+from seqflow.jobs.forecaster.config import Forecasting, Publishing, SeriesReading
 from seqflow.jobs.forecaster.data import Cleaned, Layout, SeriesReader
-from seqflow.jobs.forecaster.ensemble import Blend, Members
+from seqflow.jobs.forecaster.drift import data_concerns
+from seqflow.jobs.forecaster.forecasts import Forecasts, Request
 from seqflow.jobs.forecaster.framing import Frame, Scale, scale_of
+from seqflow.jobs.forecaster.intervals import fit_widths
 from seqflow.jobs.forecaster.last_period import without_incomplete
-from seqflow.jobs.forecaster.panel import Panel, Series, series_key
-from seqflow.jobs.forecaster.prepared import MOST_SCORED, read_series
-from seqflow.jobs.forecaster.scores import Backtest
+from seqflow.jobs.forecaster.lineage import Lineage
+from seqflow.jobs.forecaster.panel import Panel, Series, Values, series_key
+from seqflow.jobs.forecaster.prepared import MOST_SCORED, Prepared, read_series
+from seqflow.jobs.forecaster.scores import METRICS, Backtest
 from seqflow.jobs.forecaster.splitting import FEWEST_POINTS, Origins, rolling_origins
-from seqflow.jobs.forecaster.windows import History
+from seqflow.jobs.forecaster.windows import History, is_signed
 from seqflow.sources.columnar import Columnar
 from seqflow.sources.frames import are_files, arrow_table
 from seqflow.sources.headers import name_key
 
 MAX_FORECASTS = 50_000_000
 _LONGEST_GAP = 10_000
-_EARLIER = ("tested", "validated")
 
 
-@dataclass
-class Forecaster:
-    job: ClassVar[str] = "forecaster"
+@dataclass(kw_only=True)
+class Forecaster(Model):
+    job = "forecaster"
+    data = Prepared
+    answer: ClassVar[dict[str, type]] = {"series": str, "time": str, "forecast": float, "lower": float, "upper": float}
+    example: ClassVar[Any] = [""]
+    requirements = ("dateparser", "scipy")
 
     layout: Layout
     frame: Frame
@@ -43,23 +53,46 @@ class Forecaster:
     """The last window of each series that it learnt from."""
     scales: dict[str, Scale]
     never_negative: list[str]
-    members: Members
-    blend: Blend | None = None
-    lineage: Lineage | None = None
-    tested: Members | None = None
-    """The members from before they learnt the test data. Only the stages keep these, to score them."""
-    validated: Members | None = None
-    """Those from before they learnt the validation data too, if they are others."""
+    widths: dict[str, list[list[float]]]
+    """Of the intervals: each member's, each naive forecast's, and the "model"'s."""
+    validation: dict[str, float]
+    """Their errors on validation data."""
+    lineage: Lineage
 
-    @property
-    def uses(self) -> str:
-        return self.chosen.uses
+    @classmethod
+    def combine(
+        cls, data: Prepared, members: dict[str, Member], held_out: dict[str, HeldOut], choice: Publishing
+    ) -> Self:
+        valid, panel = data.backtest("valid"), data.panel
+        found = Forecasts.of(valid.request, {name: held_out[name]["valid"] for name in members}, with_naive=True)
+        mix, baseline = (combiner := ForecastCombiner(found, valid, choice.metric)).choose(members, choice)
+        points = len(valid) + (data.frame.horizon - 1) * len(np.unique(valid.origins.series))
+        forecasts = found.by_member | {"model": found.point(mix.weights)}
+        costs = {metric: valid.cost(valid.defined(metric), forecasts["model"]) for metric in METRICS[:-1]}
+        # Which columns these are is checked apart, and their names may change.
+        recipe = {name: value for name, value in choice.recipe.items() if name not in ("time", "series", "target")}
+        digests = panel.digest("values"), panel.digest("known"), data.split_digest
+        return cls(
+            members=members,
+            weights=mix.weights,
+            baseline=baseline,
+            layout=data.layout,
+            frame=data.frame,
+            recent=Panel(panel.calendar, [_last_window(one, data.frame) for one in panel.series]),
+            scales={one.name: scale for one, scale in zip(panel.series, data.scales, strict=True)},
+            never_negative=[one.name for one in panel.series if not is_signed(one.values)[-1]],
+            widths={
+                name: fit_widths(own - valid.actual, found.units, found.zeros, choice.level, points)
+                for name, own in forecasts.items()
+            },
+            validation={name: combiner.cost({name: 1}) for name in found.by_member},
+            lineage=Lineage(recipe, *digests, costs, int(panel.lengths.sum())),
+        )
 
-    @property
-    def chosen(self) -> Blend:
-        if self.blend is None:
-            raise InputError("This is one stage's part of a forecaster. Use the model that the run published.")
-        return self.blend
+    def forecast(self, request: Request) -> tuple[Values, Values, Values]:
+        """With its lower and upper bounds."""
+        found = Forecasts.of(request, {name: self.members[name].predict(request) for name in self.weights})
+        return found.bounded(self.weights, self.widths["model"])
 
     def history(self, panel: Panel) -> History:
         scales = [self.scales.get(one.name) or scale_of(one, self.frame.season) for one in panel.series]
@@ -76,9 +109,8 @@ class Forecaster:
         self._check_future(panel, steps, options.assume_usual)
         for note in self.cautions(panel, steps):
             log.warning(note)
-        origins = Origins(np.arange(len(lengths)), lengths)
-        found = self.members.forecasts(self.history(panel), origins, steps, self.chosen.weights)
-        for one, *bounds in zip(panel.series, *self.chosen.bounded(found), strict=True):
+        request = Request(self.history(panel), Origins(np.arange(len(lengths)), lengths), steps)
+        for one, *bounds in zip(panel.series, *self.forecast(request), strict=True):
             # Six digits of the series' spread, or of its size: more would be noise.
             size = np.abs(bounds).max() or 1
             digits = 5 - math.floor(math.log10(min(size, 10 * (bounds[2] - bounds[1]).max() or size)))
@@ -188,16 +220,28 @@ class Forecaster:
             )
         return Backtest(self.history(panel), origins)
 
-    def evaluate(self, data: Backtest) -> Evaluation:
-        found = (self.tested or self.members).forecasts(data.history, data.origins, self.frame.horizon)
-        members = ["baseline", "model", *found.by_member]
-        return data.evaluation(members, lambda member: self.chosen.bounded(found, member))
+    def test_examples(self, data: Prepared, held_out: dict[str, HeldOut]) -> Backtest:
+        return replace(data.backtest("test"), predictions={name: own["test"] for name, own in held_out.items()})
 
-    def unseen(self, data: Backtest) -> Backtest:
-        return data
+    def score(self, examples: Backtest) -> Evaluation:
+        asked = examples.predictions or {name: own.predict(examples.request) for name, own in self.members.items()}
+        found = Forecasts.of(examples.request, asked, with_naive=True)
+        weights = {"model": self.weights} | {name: {name: 1.0} for name in found.by_member}
+        return examples.evaluation(list(weights), lambda name: found.bounded(weights[name], self.widths[name]))
+
+    def validation_cost(self, data: Prepared, choice: Choice) -> float:
+        return self.lineage.costs[choice.metric]
+
+    def contest(self, champion: Self, valid: Backtest, metric: str) -> Decision:
+        return self.lineage.contest(champion.lineage, metric)
+
+    def settings_to_retrain(self, champion: Self) -> dict[str, Any] | None:
+        return self.lineage.settings_to_retrain(champion.lineage)
+
+    def data_concerns(self, champion: Self, data: Prepared, scores: dict[str, float]) -> Iterator[str]:
+        return data_concerns(data.panel, champion)
 
     def incompatibility(self, champion: Self, metric: str) -> str | None:
-        assert self.lineage and champion.lineage
         ours, theirs = (model.layout.reading.series + model.layout.reading.target for model in (self, champion))
         if list(map(name_key, ours)) != list(map(name_key, theirs)):
             return f"it forecasts {', '.join(ours)} and the champion {', '.join(theirs)}"
@@ -215,33 +259,31 @@ class Forecaster:
             return "MASE depends on the season, and the champion has another"
         return None
 
-    def save(self, folder: Path) -> None:
+    def save_own(self, folder: Path) -> None:
         self.recent.save(folder / "recent.parquet")
-        self.members.save(folder / "members.safetensors")
-        for name in _EARLIER:
-            if earlier := getattr(self, name):
-                earlier.save(folder / f"{name}.safetensors")
-        parts = {"frame": self.frame, "blend": self.blend, "lineage": self.lineage}
-        about = {"layout": self.layout.to_json(), "scales": self.scales, "never_negative": self.never_negative}
-        write_json(folder / "forecaster.json", about | {name: asdict(part) for name, part in parts.items() if part})
+        about = {name: getattr(self, name) for name in ("scales", "never_negative", "widths", "validation")}
+        about |= {"layout": self.layout.to_json(), "frame": asdict(self.frame), "lineage": asdict(self.lineage)}
+        write_json(folder / "forecaster.json", about)
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> Self:
-        about, earlier = read_json(folder / "forecaster.json"), (folder / f"{name}.safetensors" for name in _EARLIER)
-        return cls(
-            Layout.from_json(about["layout"]),
-            Frame(**about["frame"]),
-            Panel.load(folder / "recent.parquet"),
-            {name: Scale(*scale) for name, scale in about["scales"].items()},
-            about["never_negative"],
-            Members.load(folder / "members.safetensors", device),
-            Blend(**about["blend"]) if "blend" in about else None,
-            Lineage(**about["lineage"]) if "lineage" in about else None,
-            *(Members.load(path, device) if path.exists() else None for path in earlier),
-        )
+    def load_own(cls, folder: Path) -> dict[str, Any]:
+        about: dict[str, Any] = read_json(folder / "forecaster.json")
+        return about | {
+            "layout": Layout.from_json(about["layout"]),
+            "frame": Frame(**about["frame"]),
+            "recent": Panel.load(folder / "recent.parquet"),
+            "scales": {name: Scale(*scale) for name, scale in about["scales"].items()},
+            "lineage": Lineage(**about["lineage"]),
+        }
 
-    def before_refit(self) -> Self:
-        return replace(self, members=self.tested or self.members, tested=None)
+
+def _last_window(series: Series, frame: Frame) -> Series:
+    """From an observed value, and a season further back, so that gaps are filled as they would be in the whole."""
+    seen, start = (
+        np.flatnonzero(np.isfinite(series.values)),
+        len(series.values) - frame.context_length - frame.short_season,
+    )
+    return series.between(int(seen[seen <= start].max(initial=0)), len(series.values))
 
 
 def _agree(kept: Series, other: Series, at_least: int = 0) -> bool:

@@ -1,16 +1,17 @@
 """The stages that prepare series: clean, split and scale."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from seqflow.base.errors import InputError
 from seqflow.base.files import read_json, value_digest, write_json
 from seqflow.base.settings import Split
+from seqflow.core.member import Fitted, Member
 from seqflow.jobs.forecaster.config import Framing, SeriesReading
 from seqflow.jobs.forecaster.data import Cleaned, Layout, SeriesReader
 from seqflow.jobs.forecaster.framing import Frame, Scale, choose_frame, is_scored, scales_of
@@ -25,6 +26,8 @@ from seqflow.sources.text import Files
 PANEL_FILE = "examples.parquet"
 MOST_SCORED = 2_000_000
 """Points in a backtest. Beyond this, origins are spaced out."""
+CHECKED_POINTS = 250_000
+"""The same, for choices within a member."""
 
 
 def read_series(files: list[Path], reading: SeriesReading, like: Layout | None = None) -> Cleaned:
@@ -77,6 +80,8 @@ def split_series(panel: Panel, given: dict[str, Whole], horizon: int | None, spl
 
 @dataclass
 class Prepared:
+    stages: ClassVar[tuple[str, ...]] = ("scale",)
+
     panel: Panel
     layout: Layout
     cuts: Cuts
@@ -109,7 +114,15 @@ class Prepared:
         first, end = self.cuts[:2] if split == "valid" else self.cuts[1:3]
         horizon, is_trained = self.frame.horizon, self.training_ends > 0
         origins = rolling_origins(first, end * is_trained, horizon, max(most // horizon, 1), self.frame.season)
-        return Backtest(self.history, origins, self)
+        return Backtest(self.history, origins)
+
+    def held_out(self, split: str) -> Backtest:
+        return self.backtest(split)
+
+    def backtested(self, fits: Sequence[Member]) -> Fitted:
+        """fits: a member as fitted to the training data, and then up to each of `refit_ends`."""
+        before = {"valid": fits[0], "test": fits[-2]}
+        return Fitted(fits[-1], {split: fit.predict(self.backtest(split).request) for split, fit in before.items()})
 
     @property
     def refit_ends(self) -> list[Whole]:
@@ -127,8 +140,8 @@ class Prepared:
         write_json(folder / "examples.json", about | {"cuts": [cut.tolist() for cut in self.cuts]})
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        about = read_json(folder / "examples.json")
+    def load(cls, folders: Mapping[str, Path]) -> Self:
+        about = read_json((folder := folders["scale"]) / "examples.json")
         layout, scales = Layout.from_json(about["layout"]), [Scale(*scale) for scale in about["scales"]]
         return cls(Panel.load(folder / PANEL_FILE), layout, cuts_of(about["cuts"]), Frame(**about["frame"]), scales)
 

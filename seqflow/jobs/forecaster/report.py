@@ -1,6 +1,7 @@
 """A forecaster's report."""
 
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,8 @@ def contents(metadata: dict[str, Metadata]) -> Contents:
     ]
     words = "These scores are from before the model learnt the test data, which the published one has."
     sections[1].blocks.append(Paragraph(words))
-    if "feeding_back" in details:
-        sections.append(_feeding_back_section(details["feeding_back"]))
+    if feeding_back := metadata.get("train", {}).get("details"):
+        sections.append(_feeding_back_section(feeding_back))
     if "train" in metadata:
         sections.append(learning_section(metadata["train"]))
     sections.append(_reading_section(cleaned, metadata["split"], framed, metadata["statistics"]))
@@ -86,7 +87,7 @@ def _members_section(evaluated: Metadata) -> Section:
     )
 
     def draw(axes: Axes) -> None:
-        for (name, errors), colour in zip(details["by_step"].items(), COLOURS, strict=False):
+        for (name, errors), colour in zip(details["by_step"].items(), cycle(COLOURS), strict=False):
             style: Metadata = (
                 {"color": "black", "linewidth": 2} if name == "model" else {"color": colour, "linewidth": 1}
             )

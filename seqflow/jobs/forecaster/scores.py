@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from seqflow.core.scores import Evaluation, Totals
+from seqflow.jobs.forecaster.forecasts import Request
 from seqflow.jobs.forecaster.panel import Values
 from seqflow.jobs.forecaster.splitting import Origins
 from seqflow.jobs.forecaster.windows import History
@@ -21,8 +22,12 @@ _ENOUGH_BLOCKS, _MANY_SERIES = 5, 20
 class Backtest:
     history: History
     origins: Origins
-    source: Any = None
-    """The prepared data that it is of, so that the report need not load a second copy."""
+    predictions: dict[str, Values] | None = None
+    """By member, from before they learnt these times. Without them, a model's own members are asked."""
+
+    @property
+    def request(self) -> Request:
+        return Request(self.history, self.origins, self.history.frame.horizon)
 
     def __len__(self) -> int:
         return len(self.origins.series)
@@ -77,7 +82,7 @@ class Backtest:
                 sums.append(np.bincount(blocks, terms[is_observed]))
             totals[member] = np.stack(sums, 1, dtype=np.float64)
         size = {"series": len(np.unique(self.origins.series)), "forecasts": len(self)}
-        return Evaluation(totals, _metrics, size, answers=answers | {"backtest": self})
+        return Evaluation(totals, _metrics, size, answers=answers)
 
     def _blocks(self) -> Whole:
         """Errors at nearby times are alike, in one series or in many, so a block is a stretch of time in all.

@@ -6,19 +6,16 @@ Speeds here are nominal and never measured, so the same settings give the same m
 import math
 from dataclasses import dataclass, replace
 
-import torch
-
 from seqflow.base.devices import nominal_flops
-from seqflow.base.settings import Training
 from seqflow.jobs.forecaster.config import NetworkSettings
 from seqflow.jobs.forecaster.framing import Frame
-from seqflow.jobs.forecaster.network import Shape
+from seqflow.jobs.forecaster.lstm import Shape
 from seqflow.nn.training import Plan
 
 DEFAULT_SECONDS = 60
 MOST_MEMBERS = 4
-REFIT_SHARE = 0.25
-"""Of the time, for going on from the tested weights to learn the newest data too."""
+REFIT_SHARES = (0.25, 0.07)
+"""Of the time, for going on from the validated weights to learn newer data, and then a test file."""
 PLENTY = 2500
 """Horizons' worth of training data, from which a network can be large and learn fast without overfitting."""
 
@@ -30,9 +27,7 @@ class Sizes:
     batch_size: int
 
 
-def choose_sizes(
-    frame: Frame, windows: int, settings: NetworkSettings, training: Training, device: torch.device
-) -> Sizes:
+def choose_sizes(frame: Frame, windows: int, refits: int, settings: NetworkSettings, device: str) -> Sizes:
     is_plenty = windows / frame.horizon >= PLENTY
     width = settings.width or (128 if windows > 20_000 else 64)
     shape = Shape(
@@ -51,14 +46,15 @@ def choose_sizes(
     batch_size = settings.batch_size or min(max(2 ** int(math.log2(windows) / 2), 16), 256)
     steps_an_epoch = -(-windows // batch_size)
     wanted_epochs = max(5 if is_plenty else 4, min(1200 / steps_an_epoch, 150))
-    seconds = 60 * training.minutes if training.minutes else DEFAULT_SECONDS
-    affordable = seconds * (1 - REFIT_SHARE) / (steps_an_epoch * _step_seconds(shape, batch_size, device))
+    seconds = 60 * settings.minutes if settings.minutes else DEFAULT_SECONDS
+    affordable = seconds * (1 - REFIT_SHARES[0]) / (steps_an_epoch * _step_seconds(shape, batch_size, device))
     shape = replace(shape, members=settings.members or min(max(int(affordable / wanted_epochs), 1), MOST_MEMBERS))
     plan = Plan(
-        epochs=training.epochs or (wanted_epochs if training.minutes else min(wanted_epochs, affordable)),
-        learning_rate=training.learning_rate or (2e-3 if is_plenty or windows < 20_000 else 5e-4),
+        epochs=settings.epochs or (wanted_epochs if settings.minutes else min(wanted_epochs, affordable)),
+        learning_rate=settings.learning_rate or (2e-3 if is_plenty or windows < 20_000 else 5e-4),
         weight_decay=0.05 * shape.shortcut,
-        checks=training.epochs if training.schedule == "plateau" and training.epochs else 8,
+        checks=settings.epochs if settings.schedule == "plateau" and settings.epochs else 8,
+        time_share=1 - sum(REFIT_SHARES[:refits]),
     )
     return Sizes(shape, plan, batch_size)
 
@@ -70,7 +66,7 @@ def _patch(frame: Frame) -> int:
     return max(round(frame.window / 12), 1)
 
 
-def _step_seconds(shape: Shape, batch_size: int, device: torch.device) -> float:
+def _step_seconds(shape: Shape, batch_size: int, device: str) -> float:
     """Matrix products this small run at a fraction of the peak, after a fixed cost for Python."""
     patches = -(-shape.window // shape.patch) if shape.kind == "lstm" else 1
     reading = patches * 8 * shape.layers * shape.width**2 + shape.window * (1 + shape.inputs) * shape.width

@@ -4,13 +4,13 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from seqflow.base.settings import Settings, TrainConfig
+from seqflow.base.settings import Choice, Settings, TrainConfig, Training
 from seqflow.text.config import CorpusConfig
 
 SMALLEST_BATCH, FEWEST_STEPS = 4, 16
 
 
-class NetworkSettings(Settings):
+class NetworkSettings(Training):
     cell: Literal["lstm", "gru", "rnn"] = "lstm"
     """The recurrent cell."""
     sampling: Literal["sequential", "random"] = "sequential"
@@ -29,11 +29,16 @@ class NetworkSettings(Settings):
     """Tokens in each row of a batch, and so how far back gradients reach."""
 
 
-class LanguageModelConfig(NetworkSettings, TrainConfig, CorpusConfig):
-    """Train a language model, and publish it if it beats the champion."""
+class LanguageModelChoice(Choice):
+    metric: Literal["bits_per_character", "loss", "perplexity"] = "bits_per_character"
+    """The score on validation text that chooses the blend and the champion."""
+
+
+class LanguageModelConfig(NetworkSettings, LanguageModelChoice, TrainConfig, CorpusConfig):
+    """A language model: Kneser-Ney n-grams, a recurrent network, a cache, and their blend."""
 
     job: ClassVar[str] = "lm"
-    network_settings: ClassVar[type[Settings]] = NetworkSettings
+    choice_settings: ClassVar[type[Choice]] = LanguageModelChoice
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "textbook": {
             "clean": "letters",
@@ -52,8 +57,6 @@ class LanguageModelConfig(NetworkSettings, TrainConfig, CorpusConfig):
 
     preset: Literal["textbook", "debug"] | None = None
     """textbook is the classroom's character model; debug runs every stage in seconds. Your own settings win."""
-    metric: Literal["bits_per_character", "loss", "perplexity"] = "bits_per_character"
-    """The score on validation text that chooses the blend and the champion."""
 
 
 class Generation(Settings):

@@ -1,73 +1,36 @@
 """Writing text a token at a time. Each token costs the same, however long the text has grown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn import functional
 
 from seqflow.base.progress import check_wanted
-from seqflow.jobs.lm.blend import context_features
-from seqflow.jobs.lm.cache import EVIDENCE, SHARPNESS, WINDOW, attend
+from seqflow.core.combiner import Weights
+from seqflow.jobs.lm.combiner import mixed
 from seqflow.jobs.lm.config import Generation
-from seqflow.jobs.lm.ensemble import Ensemble
+from seqflow.jobs.lm.gate import Gate
+from seqflow.jobs.lm.streams import CACHE_TOKENS, Reader
 from seqflow.text.vocabulary import BOS, EOS, PAD, UNK
 
 Distribution = NDArray[np.float64]
 
 
-class Reader:
-    """Follows one text as it grows, and gives the distribution of its next token.
+class Continuation:
+    """Follows one text as it grows, and gives the model's distribution of its next token."""
 
-    The cache holds only the prompt. A model that took its own words as evidence would fall into loops.
-    """
+    def __init__(self, members: Mapping[str, Any], weights: Weights, gate: Gate | None, prompt: Sequence[int]) -> None:
+        self.weights, self.gate, self.readers = weights, gate, dict[str, Reader]()
+        for name in weights:
+            self.readers[name] = members[name].reader(prompt[-(CACHE_TOKENS + 1) :], self.readers)
 
-    def __init__(self, ensemble: Ensemble, uses: str, prompt: Sequence[int]) -> None:
-        self.baseline = ensemble.baseline if uses != "network" else None
-        self.network = ensemble.network if uses != "baseline" else None
-        self.gate = ensemble.gate if uses == "blend" else None
-        self.ids: list[int] = []
-        self.state: Tensor | None = None
-        self.outputs = torch.empty(0)
-        self.read(prompt[-(WINDOW + 1) :])
-        if self.gate:
-            self.keys = functional.normalize(self.outputs[:-1])
-            self.followers = torch.tensor(self.ids[1:], dtype=torch.long, device=self.keys.device)
+    def read(self, token: int) -> None:
+        for reader in self.readers.values():
+            reader.read(token)
 
-    @torch.no_grad()
-    def read(self, ids: Sequence[int]) -> None:
-        self.ids += ids
-        if self.network:
-            outputs, self.state = self.network(torch.tensor(ids, device=self.network.bias.device)[:, None], self.state)
-            self.outputs = outputs[:, 0]
-
-    @torch.no_grad()
     def distribution(self) -> Distribution:
-        members = []
-        if self.baseline:
-            recent = np.array(self.ids[-self.baseline.order :], np.int32)
-            contexts = self.baseline.contexts(recent, np.arange(len(recent)) == 0)[:, -1:]
-            members.append(self.baseline.distribution(contexts))
-        if self.network:
-            of_network = self.network.logits(self.outputs[-1:]).log_softmax(1).cpu()
-            members.append(of_network[0].double().exp().numpy())
-        if not (self.gate and self.baseline):
-            return members[0]
-        of_caches, evidence = self._caches(len(members[0]))
-        features = context_features(self.baseline, contexts, of_network.amax(1), evidence)
-        shares = self.gate(features, torch.tensor([len(self.keys) > 0]))[0].numpy()
-        return np.asarray((shares[:, None] * np.vstack([*members, of_caches])).sum(0))
-
-    def _caches(self, vocabulary_size: int) -> tuple[NDArray[np.float32], Tensor]:
-        probabilities = self.keys.new_zeros(len(SHARPNESS), vocabulary_size)
-        if not len(self.keys):
-            return probabilities.cpu().numpy(), torch.zeros(1, EVIDENCE)
-        nothing_hidden = self.keys.new_zeros(1, len(self.keys), dtype=torch.bool)
-        weights, evidence = attend(functional.normalize(self.outputs[-1:]), self.keys, nothing_hidden)
-        probabilities.index_add_(1, self.followers, weights[:, 0])
-        return probabilities.cpu().numpy(), evidence.cpu()
+        return mixed({name: reader.next() for name, reader in self.readers.items()}, self.weights, self.gate)
 
 
 def narrowed(distribution: Distribution, options: Generation) -> Distribution:
@@ -85,7 +48,7 @@ def narrowed(distribution: Distribution, options: Generation) -> Distribution:
     return np.asarray(weights / weights.sum())
 
 
-def generate(reader: Reader, options: Generation, lines: bool, random: np.random.Generator) -> list[int]:
+def generate(reader: Continuation, options: Generation, lines: bool, random: np.random.Generator) -> list[int]:
     """Draw tokens to follow what `reader` has read. No mark is written; with `lines`, the end mark stops it."""
     never = [PAD, UNK, BOS] if lines else [PAD, UNK, BOS, EOS]
     written: list[int] = []
@@ -97,5 +60,5 @@ def generate(reader: Reader, options: Generation, lines: bool, random: np.random
         if token == EOS:
             break
         written.append(token)
-        reader.read([token])
+        reader.read(token)
     return written

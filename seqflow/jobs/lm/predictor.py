@@ -1,25 +1,30 @@
 """A language model as it is published: text in, text or scores out."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import torch
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
 
 from seqflow.base.errors import InputError
-from seqflow.base.files import read_json, write_json
-from seqflow.base.settings import FileReading
+from seqflow.base.settings import Choice, FileReading
+from seqflow.core.contest import shrinkage
 from seqflow.core.inputs import Inputs
+from seqflow.core.member import HeldOut, Member
+from seqflow.core.model import Model
 from seqflow.core.scores import Evaluation
+from seqflow.jobs.lm.combiner import TokenCombiner, alone, mixed
 from seqflow.jobs.lm.config import Generation
-from seqflow.jobs.lm.ensemble import STRETCH_TOKENS, Ensemble
-from seqflow.jobs.lm.generation import Reader, generate
-from seqflow.jobs.lm.reading import Streams
+from seqflow.jobs.lm.gate import Gate
+from seqflow.jobs.lm.generation import Continuation, generate
+from seqflow.jobs.lm.prepared import Prepared, held_out_text
 from seqflow.jobs.lm.scores import evaluation, metrics, per_token
+from seqflow.jobs.lm.streams import STRETCH_TOKENS, Predictions, Streams, predict
 from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
 from seqflow.sources.table_files import TABLE_SUFFIXES
 from seqflow.sources.text import Document, describe, documents, lines_of
@@ -28,20 +33,49 @@ from seqflow.text.cleaning import Tally, clean
 from seqflow.text.columns import column_of_texts, text_places, texts_in
 from seqflow.text.config import Reading
 from seqflow.text.corpus import cleaned_pieces
-from seqflow.text.fingerprints import Fingerprints, unseen_part
-from seqflow.text.tokenizer import Measured, Tokenizer
+from seqflow.text.fingerprints import Fingerprints, fingerprints, unseen_part
+from seqflow.text.pieces import text_pieces
+from seqflow.text.tokenizer import Tokenizer
 
-MAX_HELD_OUT_CHARACTERS = 20_000_000
 
-
-@dataclass
-class LanguageModel:
-    job: ClassVar[str] = "lm"
+@dataclass(kw_only=True)
+class LanguageModel(Model):
+    job = "lm"
+    data = Prepared
+    answer: ClassVar[dict[str, type]] = {"text": str}
 
     tokenizer: Tokenizer
-    ensemble: Ensemble
-    uses: str
-    seen: Fingerprints = field(default_factory=lambda: np.empty(0, np.uint64))
+    gate: Gate | None
+    seen: Fingerprints
+
+    @classmethod
+    def combine(cls, data: Prepared, members: dict[str, Member], held_out: dict[str, HeldOut], choice: Choice) -> Self:
+        combiner = TokenCombiner(data, members, {name: Predictions(**held_out[name]) for name in members})
+        mix, baseline = combiner.choose(members, choice)
+        seen = fingerprints(text_pieces(data.folders["split"] / "train.parquet"))
+        seen = np.union1d(seen, combiner.fitted_passages) if mix.parameters else seen
+        return cls(
+            members=members,
+            weights=mix.weights,
+            baseline=baseline,
+            tokenizer=data.tokenizer,
+            gate=mix.parameters,
+            seen=seen,
+        )
+
+    @property
+    def exports(self) -> dict[str, Callable[[Path], None]]:
+        ngrams: Any = self.members.get("kneser_ney")
+        return {".arpa": lambda path: write_arpa(ngrams.model, self.tokenizer.vocabulary, path)} if ngrams else {}
+
+    def log_probabilities(self, streams: Streams, names: Iterable[str] = ("model",)) -> dict[str, NDArray[np.float64]]:
+        """Of each target, by each of those members or the "model"."""
+        mixes = {
+            name: (self.weights, self.gate) if name == "model" else (alone(self.members[name]), None) for name in names
+        }
+        needed = {name for weights, _ in mixes.values() for name in weights}
+        found = predict({name: member for name, member in self.members.items() if name in needed}, streams)
+        return {name: np.log(mixed(found, *mix)) for name, mix in mixes.items()}
 
     def answers(self, inputs: Iterable[str], options: Generation) -> Iterator[dict[str, Any]]:
         texts = map(checked_text, inputs)
@@ -59,7 +93,8 @@ class LanguageModel:
                 f"This model was trained with --clean {self.tokenizer.cleaning.clean}, which leaves nothing of "
                 "a prompt. Give it text like its training text."
             )
-        reader = Reader(self.ensemble, self.uses, [self.tokenizer.start, *self.tokenizer.encode(cleaned).tolist()])
+        ids = [self.tokenizer.start, *self.tokenizer.encode(cleaned).tolist()]
+        reader = Continuation(self.members, self.weights, self.gate, ids)
         written = generate(reader, options, self.tokenizer.cleaning.lines, random)
         return prompt + self.tokenizer.decode(written, after=prompt)
 
@@ -68,7 +103,7 @@ class LanguageModel:
         cleaning = self.tokenizer.cleaning
         measured = [self.tokenizer.measure(clean(text + "\n" * cleaning.lines, cleaning)[0]) for text in texts]
         streams = Streams.of([text.ids for text in measured], self.tokenizer.start)
-        found = self.ensemble.log_probabilities(streams, [self.uses])[self.uses] if len(streams) else np.empty(0)
+        found = self.log_probabilities(streams)["model"] if len(streams) else np.empty(0)
         ends = np.cumsum([len(text.ids) for text in measured])
         for text, tokens, own in zip(texts, measured, np.split(found, ends[:-1]), strict=True):
             scores = metrics(per_token(tokens, own).sum(0)) if len(own) else {}
@@ -90,16 +125,21 @@ class LanguageModel:
         as_trained = Reading(**reading.model_dump(), **self.tokenizer.cleaning.model_dump())
         return held_out_text(cleaned_pieces(files, as_trained, Tally()), describe(files))
 
-    def evaluate(self, data: str) -> Evaluation:
-        text = self.tokenizer.measure(data)
-        found = self.ensemble.log_probabilities(self.streams(text), self.ensemble.members)
-        return evaluation(text, found | {"model": found[self.uses]})
+    def score(self, examples: str) -> Evaluation:
+        text = self.tokenizer.measure(examples)
+        streams = Streams.of([text.ids], self.tokenizer.start)
+        return evaluation(text, self.log_probabilities(streams, [*self.members, "model"]))
 
-    def streams(self, text: Measured) -> Streams:
-        return Streams.of([text.ids], self.tokenizer.start)
+    def unseen(self, examples: str) -> str:
+        return unseen_part(examples, self.seen)
 
-    def unseen(self, data: str) -> str:
-        return unseen_part(data, self.seen)
+    def data_concerns(self, champion: Self, data: Prepared, scores: dict[str, float]) -> Iterator[str]:
+        yield from shrinkage(len(self.seen), len(champion.seen), "distinct lines")
+        new = champion.unseen(data.held_out("valid"))[:100_000]
+        if len(new) > 500 and (usual := scores.get("bits_per_character")):
+            bits = champion.evaluate(new).cost("bits_per_character")
+            if bits > max(1.5 * usual, usual + 1):
+                yield f"the new text costs the champion {bits:.2f} bits a character, and its own cost it {usual:.2f}"
 
     def incompatibility(self, champion: Self, metric: str) -> str | None:
         ours, theirs = self.tokenizer, champion.tokenizer
@@ -110,38 +150,18 @@ class LanguageModel:
             return f"it has another vocabulary than the champion, and {metric} is for each token"
         return None
 
-    def save(self, folder: Path) -> None:
+    def save_own(self, folder: Path) -> None:
         self.tokenizer.save(folder)
-        self.ensemble.save(folder)
         pq.write_table(pa.table({"hash": self.seen}), folder / "seen.parquet", use_dictionary=False)
-        write_json(folder / "members.json", {"uses": self.uses, "members": self.ensemble.members})
+        if self.gate:
+            save_file(self.gate, folder / "gate.safetensors")
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> Self:
-        parts = read_json(folder / "members.json")
-        seen = pq.ParquetFile(folder / "seen.parquet").read()["hash"].to_numpy()
-        return cls(Tokenizer.load(folder), Ensemble.load(folder, parts["members"], device), parts["uses"], seen)
+    def load_own(cls, folder: Path) -> dict[str, Any]:
+        seen, gate = pq.ParquetFile(folder / "seen.parquet").read()["hash"].to_numpy(), folder / "gate.safetensors"
+        return {"tokenizer": Tokenizer.load(folder), "seen": seen, "gate": load_file(gate) if gate.exists() else None}
 
 
 def _texts_of(document: Document, reading: FileReading) -> Iterable[str]:
     is_table = document.suffix in TABLE_SUFFIXES or reading.separator
     return column_of_texts(document, reading) if is_table else lines_of(document, reading.encoding)
-
-
-def export_arpa(model: object, path: Path) -> None:
-    if not isinstance(model, LanguageModel) or model.ensemble.baseline is None:
-        raise InputError("Only a language model with its Kneser-Ney baseline can be written as ARPA.")
-    write_arpa(model.ensemble.baseline, model.tokenizer.vocabulary, path)
-
-
-def held_out_text(pieces: Iterable[str], name: str) -> str:
-    """Text to score is held whole, so it has a limit."""
-    text = ""
-    for piece in pieces:
-        text += piece
-        if len(text) > MAX_HELD_OUT_CHARACTERS:
-            raise InputError(
-                f"{name} has over {MAX_HELD_OUT_CHARACTERS:,} characters, the limit for text to score.\n"
-                "Use a part of it: a million characters already give a tight interval."
-            )
-    return text

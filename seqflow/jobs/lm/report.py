@@ -16,8 +16,8 @@ def contents(metadata: dict[str, dict[str, Any]]) -> Contents:
     scores = scores_section(evaluation)
     scores.blocks.append(
         Paragraph(
-            f"Lower is better. The baseline is a Kneser-Ney model of order {len(metadata['statistics']['top'])}. Loss and "
-            "perplexity are for each token, so only bits per character compares across kinds of token."
+            f"Lower is better. The baseline is a Kneser-Ney model of order {len(metadata['statistics']['top'])}. "
+            "Loss and perplexity are for each token, so only bits per character compares across kinds of token."
         )
     )
     sections = [

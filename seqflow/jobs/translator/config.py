@@ -14,6 +14,7 @@ from seqflow.base.settings import (
     Source,
     TableReading,
     TrainConfig,
+    Training,
     are_counts,
 )
 
@@ -37,7 +38,7 @@ class PairReading(PairColumns, FileReading):
         return target[0] if isinstance(target, list) and len(target) == 1 else target
 
     target_file: Names = Field(default_factory=list)
-    """The translations of files of lines, line for line."""
+    """If DATA is a file of lines: their translations, line for line."""
 
 
 class Filtering(Settings):
@@ -54,7 +55,7 @@ class PairTokens(Settings):
     """The most tokens, for both sides together. By default it follows the data."""
 
 
-class NetworkSettings(Settings):
+class NetworkSettings(Training):
     attention: Literal["additive", "none"] = "additive"
     """Without attention, the decoder knows the source only by the encoder's last states."""
     decoder: Literal["stacked", "textbook"] = "stacked"
@@ -85,10 +86,9 @@ class TranslatorChoice(Choice):
 
 
 class TranslatorConfig(NetworkSettings, PairTokens, Filtering, TranslatorChoice, PairColumns, TrainConfig):
-    """Train a translator, and publish it if it beats the champion."""
+    """A translator from pairs of texts: an encoder and a decoder with attention, beside a word-by-word baseline."""
 
     job: ClassVar[str] = "translator"
-    network_settings: ClassVar[type[Settings]] = NetworkSettings
     choice_settings: ClassVar[type[Choice]] = TranslatorChoice
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "textbook": {"decoder": "textbook", "tokens": "word", "embedding": 256, "width": 512, "layers": 2}

@@ -11,6 +11,7 @@ import pandas as pd
 
 from seqflow.base.errors import InputError
 from seqflow.base.settings import Split
+from seqflow.core.splits import held_out_shares, split_by_hash
 from seqflow.jobs.translator.columns import pair_columns, read_pair_table
 from seqflow.jobs.translator.config import Filtering, PairColumns
 from seqflow.jobs.translator.tokens import tidy
@@ -123,15 +124,11 @@ def clean_pairs(files: Files, columns: PairColumns, rules: Filtering) -> tuple[p
 def split_pairs(rows: pd.DataFrame, shares: Split | None) -> pd.DataFrame:
     """By a hash of the source. Each share comes off its own end, so both can shrink as the data grows."""
     is_own = (rows["split"] == "train").to_numpy()
-    valid_share = test_share = min(0.1, MOST_HELD_OUT / is_own.sum())
-    if shares:
-        valid_share, test_share = shares[1] / sum(shares), shares[2] / sum(shares)
-    position, split = rows["hash"].to_numpy() / 2.0**64, rows["split"].to_numpy(object).copy()
-    usable = position[is_own & rows["is_fit"].to_numpy()]
-    if "test" not in split:
-        split[is_own & (position <= max(test_share, usable.min()))] = "test"
-    if "valid" not in split:
-        split[is_own & (position >= min(1 - valid_share, usable.max()))] = "valid"
+    split, shares_held_out = rows["split"].to_numpy(object).copy(), held_out_shares(is_own.sum(), shares, MOST_HELD_OUT)
+    is_valid, is_test = split_by_hash(rows["hash"].to_numpy(), shares_held_out, is_own & rows["is_fit"].to_numpy())
+    for name, is_held_out in (("test", is_test), ("valid", is_valid)):
+        if name not in split:
+            split[is_own & is_held_out] = name
     if len(set(split[rows["is_fit"].to_numpy()]) - {"test"}) < 2 or "test" not in split:
         raise InputError("The data has too few different sources to hold some out and still train. Add more.")
     return rows.assign(split=split)

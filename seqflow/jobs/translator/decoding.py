@@ -10,7 +10,7 @@ import torch
 
 from seqflow.base.progress import check_wanted, log
 from seqflow.jobs.translator.config import Searching
-from seqflow.jobs.translator.network import Network
+from seqflow.jobs.translator.lstm import EncoderDecoder
 from seqflow.jobs.translator.search import Hypothesis, beam_search
 from seqflow.jobs.translator.tokens import decode, encode
 from seqflow.nn.batching import length_buckets
@@ -33,7 +33,7 @@ class Part(NamedTuple):
 @dataclass
 class Decoder:
     tokenizer: Tokenizer
-    network: Network
+    network: EncoderDecoder
     longest: int
     """The most tokens of a source that training saw enough of."""
     growth: float

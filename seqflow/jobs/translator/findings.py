@@ -9,18 +9,20 @@ from seqflow.core.scores import Evaluation
 from seqflow.jobs.translator.config import Searching
 from seqflow.jobs.translator.data import Pairs
 from seqflow.jobs.translator.predictor import Translator
+from seqflow.jobs.translator.prepared import Prepared
 
 _SHOWN = 5
 _TIMED_SENTENCES = 200
 
 
-def findings(model: Translator, test: Pairs, on_test: Evaluation) -> dict[str, Any]:
+def findings(model: Translator, data: Prepared, test: Pairs, on_test: Evaluation) -> dict[str, Any]:
     scorer, (sources, targets) = model.scorer(test), (test.rows[side].tolist() for side in ("source", "target"))
-    outputs = {name: texts for name, texts in on_test.answers.items() if name != "model"}
-    if model.network:
-        outputs["greedy"] = model.translate(sources, "network", Searching(beam=1))
+    outputs = on_test.answers | {"baseline": on_test.answers[model.baseline]}
+    network: Any = model.members.get("network")
+    if network:
+        outputs["greedy"] = model.translate(sources, "network", beam=1)
     counts = {name: scorer.counts(texts) for name, texts in outputs.items()}
-    lengths, chrf = test.rows["source"].str.len().to_numpy(), scorer.scores(counts[model.uses])["chrf"]
+    lengths, chrf = test.rows["source"].str.len().to_numpy(), scorer.scores(counts["model"])["chrf"]
 
     def shown(rows: Any, *members: str) -> list[list[str]]:
         return [[sources[row], targets[row], *(outputs[name][row] for name in members)] for row in rows[:_SHOWN]]
@@ -30,15 +32,15 @@ def findings(model: Translator, test: Pairs, on_test: Evaluation) -> dict[str, A
     edges = np.unique(np.quantile(lengths, [0.2, 0.4, 0.6, 0.8, 0.95, 1], method="higher"))
     groups = (np.flatnonzero(np.searchsorted(edges, lengths) == group) for group in range(len(edges)))
     details: dict[str, Any] = {
-        "best": shown(by_quality[::-1], model.uses),
-        "worst": shown(by_quality, model.uses),
+        "best": shown(by_quality[::-1], "model"),
+        "worst": shown(by_quality, "model"),
         "by_length": [
             {"length": float(lengths[rows].mean())}
             | {name: float(scorer.scores(own[rows].sum(0))["chrf"]) for name, own in counts.items()}
             for rows in groups
         ],
     }
-    if model.network:
+    if network:
         differing = [
             row
             for row, pair in enumerate(zip(outputs["greedy"], outputs["network"], strict=True))
@@ -50,18 +52,18 @@ def findings(model: Translator, test: Pairs, on_test: Evaluation) -> dict[str, A
             | {metric: float(value) for metric, value in scorer.scores(counts[name].sum(0)).items()}
             for name, beam in (("greedy", 1), ("network", Searching().beam))
         ]
-        if model.network.network.shape.attends:
+        if network.network.shape.attends:
             typical = np.argsort(np.abs(lengths - min(np.median(lengths), 60)), kind="stable")[:2]
-            found = model.network.search([sources[row] for row in typical], Searching())
-            details["attention"] = [model.network.attention(parts[0]) for parts in found if parts]
+            found = network.search([sources[row] for row in typical], Searching())
+            details["attention"] = [network.attention(parts[0]) for parts in found if parts]
     return {
         "signatures": scorer.signatures,
-        "example": shown(by_quality[len(sources) // 2 :], model.uses)[0],
+        "example": shown(by_quality[len(sources) // 2 :], "model")[0],
         "details": details,
     }
 
 
 def _rate(model: Translator, sources: list[str], beam: int) -> float:
     sample, started = sources[:: len(sources) // _TIMED_SENTENCES + 1], time.perf_counter()
-    model.translate(sample, "network", Searching(beam=beam))
+    model.translate(sample, "network", beam=beam)
     return len(sample) / (time.perf_counter() - started)

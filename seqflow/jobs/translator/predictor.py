@@ -1,28 +1,29 @@
 """A translator as it is published: sentences in, sentences out."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 from safetensors.numpy import load_file, save_file
 
 from seqflow.base.errors import InputError
 from seqflow.base.files import read_json, write_json
 from seqflow.base.progress import log
+from seqflow.base.settings import Choice
+from seqflow.core.combiner import Combiner, Weights
+from seqflow.core.contest import shrinkage
 from seqflow.core.inputs import Inputs
+from seqflow.core.member import HeldOut, Member
+from seqflow.core.model import Model
 from seqflow.core.scores import Evaluation
-from seqflow.jobs.translator.baseline import WordByWord
 from seqflow.jobs.translator.columns import own_name, source_column
-from seqflow.jobs.translator.config import PairReading, Searching, Translating
+from seqflow.jobs.translator.config import PairReading, Translating
 from seqflow.jobs.translator.data import Pairs, read_pairs
-from seqflow.jobs.translator.decoding import Decoder
-from seqflow.jobs.translator.network import Network
-from seqflow.jobs.translator.scores import Scorer
+from seqflow.jobs.translator.prepared import Prepared, Request
+from seqflow.jobs.translator.scores import Scorer, bleu_tokenizer
 from seqflow.jobs.translator.tokens import tidy
-from seqflow.nn.checkpoint import load_tensors, save_tensors
 from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
 from seqflow.sources.headers import name_key
 from seqflow.sources.table_files import TABLE_SUFFIXES
@@ -30,44 +31,58 @@ from seqflow.sources.table_parts import table_parts
 from seqflow.sources.tables import Table
 from seqflow.sources.text import documents, read_lines
 from seqflow.text.fingerprints import Fingerprints
-from seqflow.text.tokenizer import Tokenizer
 
 _BATCH_CHARACTERS = 200_000
 
 
-@dataclass
-class Translator:
-    job: ClassVar[str] = "translator"
+class TranslationCombiner(Combiner):
+    """Translations cannot be averaged, so one member answers."""
 
-    uses: str
+    can_mix = False
+
+    def __init__(self, scorer: Scorer, held_out: dict[str, HeldOut], metric: str) -> None:
+        self.scorer, self.held_out, self.metric = scorer, held_out, metric
+
+    def cost(self, weights: Weights) -> float:
+        [name] = weights
+        counts = self.scorer.counts(self.held_out[name]["translations"].tolist())
+        return -float(self.scorer.scores(counts.sum(0))[self.metric])
+
+
+@dataclass(kw_only=True)
+class Translator(Model):
+    job = "translator"
+    data = Prepared
+    answer: ClassVar[dict[str, type]] = {"translation": str}
+
     columns: dict[str, Any]
     bleu_tokenizer: str
     seen: Fingerprints
-    baseline: WordByWord | None = None
-    network: Decoder | None = None
 
-    def translate(self, sentences: list[str], member: str, options: Searching) -> list[str]:
-        if member == "network" and self.network:
-            return list(map(self.network.text, self.network.search(sentences, options)))
-        assert self.baseline
-        return list(map(self.baseline.translate, sentences))
+    @classmethod
+    def combine(cls, data: Prepared, members: dict[str, Member], held_out: dict[str, HeldOut], choice: Choice) -> Self:
+        tokenizer, seen = bleu_tokenizer(data.texts["target"].tolist()), np.unique(data.texts["hash"].to_numpy())
+        scorer = Scorer(data.sample.rows["target"].tolist(), tokenizer)
+        mix, baseline = TranslationCombiner(scorer, held_out, choice.metric).choose(members, choice)
+        return cls(
+            members=members,
+            weights=mix.weights,
+            baseline=baseline,
+            columns=data.columns,
+            bleu_tokenizer=tokenizer,
+            seen=seen,
+        )
+
+    def translate(self, sentences: list[str], member: str, **options: Any) -> list[str]:
+        return [one["translation"] for one in self.members[member].predict(Request(sentences, Translating(**options)))]
 
     def answers(self, inputs: Iterable[str], options: Translating) -> Iterator[dict[str, Any]]:
-        network = self.network if self.uses == "network" else None
-        if options.explain and not (network and network.network.shape.attends):
-            raise InputError("This model translates without attention, so there is nothing for --explain to draw.")
+        [name] = self.weights
         for batch in batches_of(map(checked_text, inputs), _BATCH_CHARACTERS):
-            sentences = list(map(tidy, batch))
-            if not network:
-                yield from ({"translation": text} for text in self.translate(sentences, "baseline", options))
-                continue
-            for parts in network.search(sentences, options):
-                answer: dict[str, Any] = {"translation": network.text(parts)}
-                if options.n_best > 1:
-                    answer["alternatives"] = network.alternatives(parts, options.n_best)
-                if options.explain:
-                    answer["attention"] = list(map(network.attention, parts))
-                yield answer
+            answers = self.members[name].predict(Request(list(map(tidy, batch)), options))
+            if options.explain and "attention" not in answers[0]:
+                raise InputError("This model translates without attention, so there is nothing for --explain to draw.")
+            yield from answers
 
     def inputs(self, data: Any, reading: PairReading) -> Inputs:
         named, trained_on = reading.source or next(iter(reading.text), None), self.columns["source"]
@@ -92,13 +107,19 @@ class Translator:
     def scorer(self, data: Pairs) -> Scorer:
         return Scorer(data.rows["target"].tolist(), self.bleu_tokenizer)
 
-    def evaluate(self, data: Pairs) -> Evaluation:
-        members = [name for name in ("baseline", "network") if getattr(self, name)]
-        found = {member: self.translate(data.rows["source"].tolist(), member, Searching()) for member in members}
-        return self.scorer(data).evaluation(found | {"model": found[self.uses]}, data.rows["hash"].to_numpy())
+    def score(self, examples: Pairs) -> Evaluation:
+        found = {name: self.translate(examples.rows["source"].tolist(), name) for name in self.members}
+        found["model"] = found[next(iter(self.weights))]
+        return self.scorer(examples).evaluation(found, examples.rows["hash"].to_numpy())
 
-    def unseen(self, data: Pairs) -> Pairs:
-        return Pairs(data.rows[~np.isin(data.rows["hash"].to_numpy(), self.seen)])
+    def unseen(self, examples: Pairs) -> Pairs:
+        return Pairs(examples.rows[~np.isin(examples.rows["hash"].to_numpy(), self.seen)])
+
+    def data_concerns(self, champion: Self, data: Prepared, scores: dict[str, float]) -> Iterator[str]:
+        yield from shrinkage(len(self.seen), len(champion.seen), "distinct sources")
+        usual = scores.get("chrf") if len(data.sample) >= 10 else None
+        if usual and (chrf := -champion.evaluate(data.sample).cost("chrf")) < 0.6 * usual:
+            yield f"the champion's chrF falls from {usual:.1f} to {chrf:.1f}, as when the two sides are out of step"
 
     def incompatibility(self, champion: Self, metric: str) -> str | None:
         ours, theirs = (
@@ -106,29 +127,15 @@ class Translator:
         )
         if all(ours + theirs) and ours != theirs and set(ours) & set(theirs):
             return f"it translates {' to '.join(ours)} and the champion {' to '.join(theirs)}"
-        if self.baseline and champion.baseline and self.baseline.differs_from(champion.baseline):
+        words: list[Any] = [model.members.get("word_by_word") for model in (self, champion)]
+        if all(words) and words[0].differs_from(words[1]):
             return "it writes other words than the champion, as in another language"
         return None
 
-    def save(self, folder: Path) -> None:
-        about = {"uses": self.uses, "columns": self.columns, "bleu_tokenizer": self.bleu_tokenizer}
-        write_json(folder / "translator.json", about)
-        save_file({"seen": self.seen}, folder / "memory.safetensors")
-        if self.baseline:
-            self.baseline.save(folder / "baseline.json")
-        if decoder := self.network:
-            decoder.tokenizer.save(folder)
-            record = {name: getattr(decoder, name) for name in ("longest", "growth", "joint")}
-            record["shape"] = asdict(decoder.network.shape)
-            save_tensors(folder / "network.safetensors", decoder.network.state_dict(), record)
+    def save_own(self, folder: Path) -> None:
+        write_json(folder / "translator.json", {"columns": self.columns, "bleu_tokenizer": self.bleu_tokenizer})
+        save_file({"seen": self.seen}, folder / "seen.safetensors")
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> Self:
-        model = cls(**read_json(folder / "translator.json"), seen=load_file(folder / "memory.safetensors")["seen"])
-        if model.uses == "baseline" or (folder / "baseline.json").exists():
-            model.baseline = WordByWord.load(folder / "baseline.json")
-        if model.uses == "network" or (folder / "network.safetensors").exists():
-            weights, record = load_tensors(folder / "network.safetensors")
-            network = Network.restored(weights, record.pop("shape"), device)
-            model.network = Decoder(Tokenizer.load(folder), network, **record)
-        return model
+    def load_own(cls, folder: Path) -> dict[str, Any]:
+        return {**read_json(folder / "translator.json"), **load_file(folder / "seen.safetensors")}

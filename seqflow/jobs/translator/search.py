@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from seqflow.base.progress import check_wanted
-from seqflow.jobs.translator.network import Network
+from seqflow.jobs.translator.lstm import EncoderDecoder
 from seqflow.text.vocabulary import BOS, EOS, PAD
 
 
@@ -18,7 +18,9 @@ class Hypothesis(NamedTuple):
 
 
 @torch.inference_mode()
-def beam_search(network: Network, source: Tensor, limits: Tensor, width: int, penalty: float) -> list[list[Hypothesis]]:
+def beam_search(
+    network: EncoderDecoder, source: Tensor, limits: Tensor, width: int, penalty: float
+) -> list[list[Hypothesis]]:
     """Each sentence's hypotheses, best first.
 
     One that has ended stays in its beam with its score, and takes a place there, so none is listed twice. At its

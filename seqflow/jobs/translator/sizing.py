@@ -6,12 +6,9 @@ Speeds here are nominal and never measured, so the same settings give the same m
 import math
 from dataclasses import dataclass
 
-import torch
-
 from seqflow.base.devices import nominal_flops
-from seqflow.base.settings import Training
 from seqflow.jobs.translator.config import NetworkSettings
-from seqflow.jobs.translator.network import Shape
+from seqflow.jobs.translator.lstm import Shape
 from seqflow.jobs.translator.prepared import Prepared
 from seqflow.nn.training import Plan
 
@@ -26,23 +23,23 @@ class Sizes:
     batch_tokens: int
 
 
-def choose_sizes(data: Prepared, settings: NetworkSettings, training: Training, device: torch.device) -> Sizes:
+def choose_sizes(data: Prepared, settings: NetworkSettings, device: str) -> Sizes:
     tokens = sum(len(side.ids) for side in data.train) / 2
-    seconds = 60 * training.minutes if training.minutes else DEFAULT_SECONDS
+    seconds = 60 * settings.minutes if settings.minutes else DEFAULT_SECONDS
 
     def affordable(width: int) -> float:
         """Passes in the time allowed."""
-        return seconds * nominal_flops(device, training.arithmetic) / (6 * tokens * _work(width, data.outputs))
+        return seconds * nominal_flops(device, settings.arithmetic) / (6 * tokens * _work(width, data.outputs))
 
     # The widest that the data can fill, and that still gets through enough of it.
     fitting = [size for size in _WIDTHS if size <= 12 * tokens**0.25 and affordable(size) >= min(10, 4e6 / tokens)]
     width = settings.width or max(fitting, default=_WIDTHS[0])
     batch_tokens = settings.batch_tokens or min(max(2 ** round(math.log2(tokens) / 2 + 0.6), 128), 2048)
-    if device.type != "cpu" and not settings.batch_tokens:
+    if device != "cpu" and not settings.batch_tokens:
         batch_tokens *= 2
     wanted = min(max(25 * (400_000 / tokens) ** 0.3, 8), 100)
-    epochs = training.epochs or (wanted if training.minutes else min(wanted, affordable(width)))
-    passes = training.epochs or min(wanted, affordable(width))
+    epochs = settings.epochs or (wanted if settings.minutes else min(wanted, affordable(width)))
+    passes = settings.epochs or min(wanted, affordable(width))
     shape = Shape(
         vocabulary=len(data.tokenizer.vocabulary),
         outputs=data.outputs,
@@ -57,9 +54,9 @@ def choose_sizes(data: Prepared, settings: NetworkSettings, training: Training, 
     )
     plan = Plan(
         epochs=epochs,
-        learning_rate=training.learning_rate or round(0.004 * (256 / width) ** 0.5, 4),
+        learning_rate=settings.learning_rate or round(0.004 * (256 / width) ** 0.5, 4),
         weight_decay=round(min(0.5 / math.sqrt(passes), 0.3), 2) if settings.decoder == "stacked" else 0,
-        checks=training.epochs if training.schedule == "plateau" and training.epochs else 8,
+        checks=settings.epochs if settings.schedule == "plateau" and settings.epochs else 8,
     )
     return Sizes(shape, plan, batch_tokens)
 

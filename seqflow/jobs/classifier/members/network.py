@@ -1,0 +1,105 @@
+"""A bidirectional LSTM, trained from nothing on the labelled texts."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from seqflow.core.member import FitContext, Fitted, NetworkMember
+from seqflow.jobs.classifier.calibration import Logits, calibrated_loss
+from seqflow.jobs.classifier.config import NetworkSettings
+from seqflow.jobs.classifier.lstm import Ensemble, RecurrentClassifier
+from seqflow.jobs.classifier.prepared import Prepared
+from seqflow.jobs.classifier.sizing import choose_sizes
+from seqflow.jobs.classifier.tokens import Texts
+from seqflow.nn.batching import shuffled_buckets
+from seqflow.nn.checkpoint import Tensors
+from seqflow.nn.training import train
+from seqflow.text.sentences import Encoded, Rows
+from seqflow.text.vocabulary import PAD
+
+_POOLINGS = {"attention-max": "attention and maxima", "attention": "attention", "last": "its last states"}
+
+
+@dataclass
+class Network(NetworkMember):
+    settings = NetworkSettings
+
+    ensemble: Ensemble
+
+    @classmethod
+    def fit(cls, data: Prepared, settings: NetworkSettings, context: FitContext) -> Fitted:
+        objective = Objective(data, settings, context.device)
+        metadata, shape = train(objective, settings, context.checkpoint), objective.sizes.shape
+        metadata["description"] = (
+            f"The network is a {shape.layers}-layer bidirectional LSTM of width {shape.width}, pooled by "
+            f"{_POOLINGS[shape.pooling]}. It knows {shape.vocabulary:,} words, and reads up to {shape.max_length} "
+            "of a text."
+        ) + f" It is {shape.members} such networks, averaged." * (shape.members > 1)
+        return Fitted(cls(objective.network), {"logits": objective.validation_logits(objective.network)}, metadata)
+
+    def predict(self, inputs: Texts) -> Logits:
+        return self.ensemble.logits(inputs.encoded)
+
+    def saliency(self, text: Encoded, chosen: int) -> Logits | None:
+        return self.ensemble.attention(text, 0)
+
+    def save(self, folder: Path) -> None:
+        self.ensemble.save(folder)
+
+    @classmethod
+    def load(cls, folder: Path, device: str) -> Self:
+        return cls(Ensemble.load(folder, device))
+
+
+class Objective:
+    """Predict each text's label. The ensemble's networks take turns, so one schedule trains them all."""
+
+    def __init__(self, data: Prepared, settings: NetworkSettings, device: str) -> None:
+        torch.manual_seed(settings.seed)
+        sizes = choose_sizes(data, settings, device)
+        self.data, self.sizes, self.plan, self.network = data, sizes, sizes.plan, Ensemble(sizes.shape).to(device)
+        self.carried: Tensors = {}
+        self.lengths = data.texts.lengths.clip(max=sizes.shape.max_length)
+
+    def epoch(self, random: np.random.Generator) -> list[tuple[int, Rows]]:
+        batches = []
+        for member in range(self.sizes.shape.members):
+            rows = np.flatnonzero(self.data.folds != member % self.data.fold_count)
+            batches += [
+                (member, rows[batch]) for batch in shuffled_buckets(self.lengths[rows], self.sizes.batch_size, random)
+            ]
+        return [batches[index] for index in random.permutation(len(batches))]
+
+    def loss(self, batch: tuple[int, Rows], done: float) -> Tensor:
+        member, rows = batch
+        network, device = cast(RecurrentClassifier, self.network.members[member]), self.network.device
+        ids = self.sizes.shape.batch(self.data.texts, rows).to(device)
+        vectors, targets = network.embed(ids), torch.from_numpy(self.data.targets[rows]).to(device)
+
+        def loss_of(inputs: Tensor) -> Tensor:
+            return functional.cross_entropy(network.read(inputs, ids == PAD).logits, targets)
+
+        if not self.sizes.adversarial:
+            return loss_of(vectors)
+        # Adversarial training (Miyato, Dai and Goodfellow 2017): move the word vectors a little in the direction
+        # that hurts most, and learn from that. The network then cannot lean on faint, accidental evidence.
+        probe = vectors.detach().requires_grad_()
+        [slope] = torch.autograd.grad(loss_of(probe), probe)
+        size = (probe.detach() * (ids != PAD)[..., None]).norm(dim=(0, 2), keepdim=True)
+        return loss_of(vectors + self.sizes.adversarial * size * slope / (slope.norm(dim=(0, 2), keepdim=True) + 1e-20))
+
+    def validation_loss(self, network: Ensemble) -> float:
+        return calibrated_loss(self.validation_logits(network), self.data.targets[self.data.folds >= 0])
+
+    def validation_logits(self, network: Ensemble) -> Logits:
+        """For each validation row, from the members that were not trained on it."""
+        logits = np.zeros((len(self.lengths), self.sizes.shape.classes))
+        for fold in range(self.data.fold_count):
+            rows = np.flatnonzero(self.data.folds == fold)
+            logits[rows] = network.logits(self.data.texts.take(rows), slice(fold, None, self.data.fold_count))
+        return logits[self.data.folds >= 0]
