@@ -1,7 +1,6 @@
-"""Keeping MLflow's files in reach after a workspace is moved or copied.
+"""Finding MLflow's artifacts after a workspace is moved or copied.
 
-Its store names files by absolute path. The tables are left as they are: each such path is read as one inside
-the workspace whose store is open.
+The store holds absolute paths. They are mapped into the open workspace when read; the tables are not changed.
 """
 
 from pathlib import Path
@@ -18,14 +17,15 @@ def store_uri(store: Path) -> str:
 
 
 def follow_moves(default_store: str | None = None) -> None:
-    """`default_store` is for a server, which does not tell a repository which store it is of."""
+    """`default_store` is for a server, which passes no tracking URI to its artifact repositories."""
 
     def repository(
         uri: str, tracking_uri: str | None = None, registry_uri: str | None = None
     ) -> LocalArtifactRepository:
-        store, (_, is_ours, inside) = tracking_uri or default_store or "", uri.rpartition(_FILES)
-        if is_ours and store.startswith("sqlite:///") and store.endswith(_STORE):
-            uri = Path(unquote(store.removeprefix("sqlite:///"))).absolute().with_name("files").as_uri() + inside
+        store, (_, in_workspace, relative) = tracking_uri or default_store or "", uri.rpartition(_FILES)
+        if in_workspace and store.startswith("sqlite:///") and store.endswith(_STORE):
+            uri = Path(unquote(store.removeprefix("sqlite:///"))).absolute().with_name("files").as_uri() + relative
         return LocalArtifactRepository(uri, tracking_uri, registry_uri)
 
+    # The public way, an entry point, would replace "file" for every MLflow user in the environment.
     _artifact_repository_registry.register("file", repository)

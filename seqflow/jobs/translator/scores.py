@@ -14,7 +14,7 @@ _BLOCKS = 200
 
 
 def bleu_tokenizer(targets: Sequence[str]) -> str:
-    """The usual one splits at spaces, which Chinese, Japanese and Thai do not have."""
+    """The default, 13a, splits at spaces, which Chinese, Japanese and Thai do not have."""
     sample = "".join(targets[:: len(targets) // 1000 + 1])
     classes = np.bincount(character_classes(sample), minlength=UNSPACED + 1)
     if classes[IDEOGRAPH] + classes[UNSPACED] <= classes[LETTER] / 2:
@@ -40,6 +40,7 @@ class Scorer:
 
     def counts(self, translations: list[str]) -> Totals:
         """(sentences, quantities). They add up over sentences, which is what resampling needs."""
+        # Private methods, here and below: sacreBLEU has no public way to get or score chrF's counts.
         found = (metric._extract_corpus_statistics(translations, None) for metric in self.metrics.values())
         return np.hstack(list(found), dtype=np.float64)
 
@@ -48,7 +49,7 @@ class Scorer:
         parts = zip(self.metrics.items(), np.split(counts, [10, 20], -1), strict=True)
         return {
             name: np.apply_along_axis(
-                lambda row, own=metric: own._compute_score_from_stats(row.tolist()).score, -1, part
+                lambda row, metric=metric: metric._compute_score_from_stats(row.tolist()).score, -1, part
             )
             for (name, metric), part in parts
         }
