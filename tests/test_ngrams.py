@@ -13,7 +13,7 @@ from seqflow.text.arpa import arpa_names, write_arpa
 from seqflow.text.kneser_ney import FIXED_DISCOUNTS, discounts
 from seqflow.text.ngrams import count_ngrams, read_ngrams
 from seqflow.text.statistics import zipf_fit
-from seqflow.text.vocabulary import EOS
+from seqflow.text.vocabulary import BOS, EOS, PAD
 
 
 def log_probabilities(model, ids, start=EOS):
@@ -64,6 +64,51 @@ def test_penn_treebank_perplexities_are_kenlms(shared, tmp_path):
     assert len(ids) == 82_430
     found = [math.exp(-log_probabilities(prepared.kneser_ney(order), ids).mean()) for order in (2, 3, 5)]
     assert found == pytest.approx([185.705, 148.281, 141.186], abs=1e-3)
+
+
+def slow_kneser_ney(sentences, order, vocabulary):
+    """P(token | context) by the formulas of Chen and Goodman (1999), with KenLM's counts at a sentence's start."""
+    raw = Counter(
+        sentence[start : start + n]
+        for sentence in sentences
+        for n in range(1, order + 1)
+        for start in range(len(sentence) - n + 1)
+    )
+    del raw["<s>",]
+    continuations = Counter(ngram[1:] for ngram in raw)
+    counts = {ngram: raw[ngram] if len(ngram) == order or ngram[0] == "<s>" else continuations[ngram] for ngram in raw}
+    followers, discount = defaultdict(dict), {}
+    for ngram, count in counts.items():
+        followers[ngram[:-1]][ngram[-1]] = count
+    for length in range(1, order + 1):
+        n = Counter(count for ngram, count in counts.items() if len(ngram) == length)
+        y = n[1] / (n[1] + 2 * n[2])
+        discount[length] = [0, 1 - 2 * y * n[2] / n[1], 2 - 3 * y * n[3] / n[2], 3 - 4 * y * n[4] / n[3]]
+
+    def probability(context, token):
+        lower = probability(context[1:], token) if context else 1 / len(vocabulary)
+        if not (seen := followers[context]):
+            return lower
+        taken = {word: discount[len(context) + 1][min(count, 3)] for word, count in seen.items()}
+        return (seen.get(token, 0) - taken.get(token, 0) + sum(taken.values()) * lower) / sum(seen.values())
+
+    return probability
+
+
+@pytest.mark.parametrize("order", [2, 3, 4])
+def test_probabilities_equal_those_of_the_published_formulas(saved, tmp_path, order):
+    random = np.random.default_rng(0)
+    lines = [" ".join(f"w{rank}" for rank in random.zipf(1.5, random.integers(1, 12))) + "\n" for _ in range(1050)]
+    prepared = prepare(tmp_path, saved("".join(lines[:1000])), tokens="whitespace", lines=True, order=order)
+    sentences = [("<s>", *prepared.tokenizer.encode(line).tolist()) for line in lines]
+    slow = slow_kneser_ney(sentences[:1000], order, set(range(len(prepared.tokenizer.vocabulary))) - {PAD, BOS})
+    expected = [
+        slow(sentence[:end][1 - order :], sentence[end])
+        for sentence in sentences[1000:]
+        for end in range(1, len(sentence))
+    ]
+    found = log_probabilities(prepared.kneser_ney(), prepared.tokenizer.encode("".join(lines[1000:])))
+    assert found == pytest.approx(np.log(expected), abs=1e-5)
 
 
 @pytest.mark.parametrize("order", [1, 2, 4, 6])

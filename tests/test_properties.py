@@ -6,6 +6,8 @@ import io
 import runpy
 import tarfile
 import zipfile
+from collections import Counter
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,8 @@ from hypothesis import strategies as st
 
 from seqflow.base.errors import InputError
 from seqflow.base.settings import FileReading
+from seqflow.jobs.classifier.config import Columns
+from seqflow.jobs.classifier.data import read_labelled
 from seqflow.jobs.classifier.splitting import TEST, split_examples
 from seqflow.jobs.files import read_job
 from seqflow.jobs.forecaster.config import SeriesReading
@@ -52,23 +56,59 @@ CELLS += ["01/02/2024", "13:00", "202401", "1e999", "99999999999999999999", '"',
 tables = st.integers(1, 4).flatmap(
     lambda width: st.lists(st.lists(st.sampled_from(CELLS), min_size=width, max_size=width), max_size=12)
 )
+YEARS = date(1950, 1, 1), date(2100, 1, 1)
+sentences = st.lists(st.sampled_from(["cat", "été", "猫", "a,b", "x;y", '"so"', "NA"]), min_size=1).map(" ".join)
+
+
+def test_any_table_gives_series_and_pairs_or_a_clear_error(saved):
+    accepted = Counter()
+
+    @settings(max_examples=150)
+    @given(tables, st.sampled_from(",;\t"))
+    def check(rows, separator):
+        path = saved("\n".join(map(separator.join, rows)), "any.csv")
+        with contextlib.suppress(InputError):
+            series = read_series([path], SeriesReading()).panel.series
+            assert series and all(np.isfinite(one.values[[0, -1]]).all() for one in series)
+            accepted["series"] += 1
+        with contextlib.suppress(InputError):
+            assert 0 < len(read_pairs([path], None, PairColumns())[0]) <= len(rows)
+            accepted["pairs"] += 1
+
+    check()
+    assert accepted["series"] and accepted["pairs"], "a reader rejected every table"
 
 
 @WITH_FILES
-@given(tables, st.sampled_from(",;\t"))
-def test_any_table_gives_series_and_pairs_or_a_clear_error(saved, rows, separator):
-    path = saved("\n".join(map(separator.join, rows)), "any.csv")
-    with contextlib.suppress(InputError):
-        assert all(np.isfinite(one.values[[0, -1]]).all() for one in read_series([path], SeriesReading()).panel.series)
-    with contextlib.suppress(InputError):
-        assert 0 < len(read_pairs([path], None, PairColumns())[0]) <= len(rows)
+@given(
+    st.lists(st.integers(-(10**6), 10**6), min_size=3, max_size=30),
+    st.dates(*YEARS),
+    st.sampled_from(",;\t"),
+)
+def test_a_well_formed_series_is_read_exactly(saved, values, start, separator):
+    rows = [f"{start + timedelta(day)}{separator}{value}" for day, value in enumerate(values)]
+    path = saved("\n".join([f"date{separator}value", *rows]), "any.csv")
+    # By default the reader asks about values such as 999999, which are often codes for "missing".
+    panel = read_series([path], SeriesReading.parse({"missing": "none"})).panel
+    [series] = panel.series
+    assert (series.values.tolist(), *panel.calendar.written([series.start])) == (values, str(start))
+
+
+@WITH_FILES
+@given(st.lists(st.tuples(sentences, sentences), min_size=1, max_size=12), st.sampled_from(",;"))
+def test_well_formed_pairs_and_labelled_texts_are_read_exactly(saved_table, rows, separator):
+    path = saved_table(rows, header=("source", "target"), delimiter=separator)
+    pairs = read_pairs([path], None, PairColumns())[0]
+    assert list(zip(pairs["source"], pairs["target"], strict=True)) == rows
+    examples = read_labelled([path], Columns(text="source", label="target")).rows
+    assert list(zip(examples["text"], examples["label"], strict=True)) == rows
 
 
 @given(st.lists(st.text(min_size=1).map(tidy).filter(bool), min_size=1, max_size=5), st.sampled_from(["bpe", "char"]))
-def test_sentences_round_trip_through_a_translators_tokens(sentences, kind):
-    tokenizer, outputs = learn_tokenizer(["a source"], sentences, PairTokens(tokens=kind))
-    encoded = encode(tokenizer, sentences)
-    assert [decode(tokenizer, encoded[row][:-1].tolist()) for row in range(len(encoded))] == sentences
+def test_sentences_round_trip_through_a_translators_tokens(texts, kind):
+    tokenizer, outputs = learn_tokenizer(["a source"], texts, PairTokens(tokens=kind))
+    encoded = encode(tokenizer, texts)
+    assert [decode(tokenizer, encoded[row][:-1].tolist()) for row in range(len(encoded))] == texts
     assert encoded.ids.max() < outputs
 
 
@@ -84,7 +124,9 @@ def test_a_row_that_was_trained_on_is_never_tested_on_as_a_table_grows(rows, mor
         return set(labelled["text"][labelled["fold"] == TEST]), set(paired["text"][paired["split"] == "test"])
 
     old = {f"text {number}" for number in range(rows)}
-    assert [own & old for own in tested(rows + more)] == list(tested(rows))
+    before = list(tested(rows))
+    assert all(before)
+    assert [own & old for own in tested(rows + more)] == before
 
 
 @given(
