@@ -31,34 +31,27 @@ class Server:
     """A process that runs `seqflow.runtime.server`."""
 
     temporary: ClassVar["Server | None"] = None
-    """It outlives a run, so that a Python session pays for starting it once."""
+    """It outlives a run, so that a Python session starts it only once."""
 
     def __init__(self, kind: str, workspace: Workspace, port: int | None = None) -> None:
         self.kind, self.workspace, self.log = kind, workspace, workspace.prefect / f"{kind}-server.log"
+        arguments = [kind, str(workspace.root), "" if port is None else str(port)]
         with self.log.open("wb") as errors:
             self.process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "seqflow.runtime.server",
-                    kind,
-                    workspace.root,
-                    *[str(port)] * (port is not None),
-                ],
+                [sys.executable, "-P", "-m", "seqflow.runtime.server", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 cwd=workspace.prefect,
-                # Out of reach of Ctrl-C, so that it is there to record how the run ended.
+                # Ctrl-C must not stop it, since it records how the run ended.
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         atexit.register(self.stop)
         assert self.process.stdout
-        if (answer := self.process.stdout.readline().decode().strip()) and not answer.isdecimal():
-            raise InputError(answer)
-        self.url = f"http://{LOOPBACK}:{answer}"
+        if (line := self.process.stdout.readline().decode().strip()) and not line.isdecimal():
+            raise InputError(line)
+        self.url = f"http://{LOOPBACK}:{line}"
 
     @classmethod
     def temporary_on(cls, workspace: Workspace) -> "Server":
@@ -85,7 +78,7 @@ class Server:
             self.process.kill()
 
 
-def _starting(workspace: Workspace) -> FileLock:
+def _start_lock(workspace: Workspace) -> FileLock:
     """Two servers must not migrate one database at once."""
     workspace.prefect.mkdir(parents=True, exist_ok=True)
     return FileLock(workspace.prefect / "start.lock")
@@ -93,14 +86,14 @@ def _starting(workspace: Workspace) -> FileLock:
 
 @contextmanager
 def user_interfaces(workspace: Workspace, ports: dict[str, int | None]) -> Iterator[tuple[dict[str, str], bool]]:
-    """The addresses of both UIs, and whether they are another command's.
+    """The addresses of both UIs, and whether another command started them.
 
     Each is started unless the user names one, or it is running already.
     """
     with ExitStack() as stack:
-        with _starting(workspace):
-            if not (is_guest := bool(addresses := workspace.running_servers())):
-                named = {"prefect": _users_server(), "mlflow": os.environ.get("MLFLOW_TRACKING_URI", "")}
+        with _start_lock(workspace):
+            if not (already_running := bool(addresses := workspace.running_servers())):
+                named = {"prefect": _configured_server(), "mlflow": os.environ.get("MLFLOW_TRACKING_URI", "")}
                 addresses = {
                     kind: url.rstrip("/").removesuffix("/api") for kind, url in named.items() if url.startswith("http")
                 }
@@ -112,19 +105,19 @@ def user_interfaces(workspace: Workspace, ports: dict[str, int | None]) -> Itera
                     server.wait()
                     addresses[server.kind] = server.url
                 if not named["prefect"]:
-                    with atomic(workspace.servers_file) as draft:
-                        write_json(draft, {kind: without_secrets(url) for kind, url in addresses.items()})
+                    with atomic(workspace.servers_file) as temporary:
+                        write_json(temporary, {kind: without_secrets(url) for kind, url in addresses.items()})
                     stack.enter_context(FileLock(workspace.servers_file.with_suffix(".lock")))
-        yield addresses, is_guest
+        yield addresses, already_running
 
 
 @contextmanager
 def prefect_session(workspace: Workspace, meanwhile: Callable[[], Prepared]) -> Iterator[Prepared]:
-    """Flows that are called inside this have a server. It yields what `meanwhile` made while that started."""
-    if url := _users_server():
+    """Flows that are called inside this have a server. `meanwhile` runs while it starts; its result is yielded."""
+    if url := _configured_server():
         prepared = meanwhile()
     else:
-        with _starting(workspace):
+        with _start_lock(workspace):
             running = workspace.running_servers().get("prefect")
             server = None if running else Server.temporary_on(workspace)
             prepared = meanwhile()
@@ -145,7 +138,7 @@ def prefect_session(workspace: Workspace, meanwhile: Callable[[], Prepared]) -> 
                 raise
             raise ConnectionError(
                 f"The Prefect server at {without_secrets(url)} stopped answering.\n"
-                "Once it is back, the same command goes on from the last checkpoint."
+                "When it is back, run the same command to resume from the last checkpoint."
             ) from None
         finally:
             EventsWorker.drain_all()
@@ -157,27 +150,27 @@ def is_own_server(workspace: Workspace, url: str) -> bool:
     return url.rstrip("/").removesuffix("/api") in own
 
 
-def _users_server() -> str:
+def _configured_server() -> str:
     """The address in `PREFECT_API_URL`, which must answer; or else the one in Prefect's profile, if it does."""
     bypass_proxy_on_loopback()
     if url := os.environ.get("PREFECT_API_URL", ""):
-        if not _answers(url):
+        if not _is_reachable(url):
             raise InputError(
                 f"No Prefect server answers at {without_secrets(url)}.\n"
                 "Start it, or unset PREFECT_API_URL to use a temporary one."
             )
         return url
-    # Prefect itself takes a second to import, in which a temporary server could be starting.
+    # Read without Prefect, whose import would delay the temporary server by a second.
     with suppress(KeyError, OSError, ValueError), Path(os.environ["PREFECT_PROFILES_PATH"]).open("rb") as file:
         profiles = tomllib.load(file)
         url = profiles["profiles"][os.environ.get("PREFECT_PROFILE") or profiles["active"]]["PREFECT_API_URL"]
-    if url and not _answers(url):
-        log.warning(f"No server answers at {without_secrets(url)}, from Prefect's profile. The workspace's is used.")
+    if url and not _is_reachable(url):
+        log.warning(f"The server in Prefect's profile, {without_secrets(url)}, is unreachable. Using a local one.")
         return ""
     return url
 
 
-def _answers(url: str) -> bool:
+def _is_reachable(url: str) -> bool:
     try:
         return not httpx.get(f"{url.rstrip('/')}/health", timeout=ANSWER_SECONDS).is_server_error
     except (httpx.TransportError, httpx.InvalidURL) as error:
@@ -191,7 +184,7 @@ def _is_lost_connection(error: BaseException) -> bool:
 
 @contextmanager
 def _quiet_console() -> Iterator[None]:
-    """Prefect's log still reaches its UI. On the console, seqflow speaks for itself."""
+    """Prefect's log still reaches its UI. The console shows only seqflow's messages."""
     import prefect.flows  # noqa: F401  (sets its handlers up)
     from prefect.exceptions import CancelledRun
     from prefect.logging.handlers import PrefectConsoleHandler
@@ -216,6 +209,6 @@ def checked_cron(cron: str) -> str:
         Cron(cron)
     except ValueError:
         raise InputError(
-            f'--cron cannot be "{cron}". It has five parts, as in "0 3 * * *" for 03:00 each day.'
+            f'--cron cannot be "{cron}". It needs five fields, as in "0 3 * * *" for 03:00 each day.'
         ) from None
     return cron

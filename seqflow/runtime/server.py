@@ -1,7 +1,7 @@
 """A workspace's server, as a program: `python -m seqflow.runtime.server KIND WORKSPACE [PORT]`.
 
-It prints its port at once, and serves until its standard input closes. That happens however the process that
-started it ends, so even `kill -9` leaves no server behind.
+It prints its port at once, and serves until its standard input closes. That happens whenever the parent
+process exits, so even `kill -9` leaves no server behind.
 """
 
 import os
@@ -31,7 +31,7 @@ def _prefect_app(workspace: Workspace, port: int, is_temporary: bool) -> Any:
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(workspace.prefect / "ui"),
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-        # Whoever can call this API can run programs, so no web page but its own may.
+        # Whoever can call this API can run programs, so only its own UI may.
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": f"http://{LOOPBACK}:{port},http://localhost:{port}",
     }
     from prefect.server.api.server import create_app
@@ -59,9 +59,9 @@ def _mlflow_app(workspace: Workspace) -> Any:
     return app
 
 
-def main(kind: str, root: str, wanted: str = "") -> None:
+def main(kind: str, root: str, requested_port: str = "") -> None:
     try:
-        listener = listen(int(wanted) if wanted else None, USUAL_PORTS[kind])
+        listener = listen(int(requested_port) if requested_port else None, USUAL_PORTS[kind])
     except InputError as error:
         print(error, flush=True)
         return

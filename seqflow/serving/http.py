@@ -1,4 +1,4 @@
-"""Answering over HTTP."""
+"""The HTTP prediction server."""
 
 import asyncio
 import ctypes
@@ -25,41 +25,41 @@ from seqflow.base.errors import InputError
 from seqflow.base.ports import is_loopback, listen
 from seqflow.base.progress import log, on_request
 from seqflow.serving.predictor import Predictor
-from seqflow.serving.protocol import FILES, JSON, Refusal, predictions
+from seqflow.serving.protocol import FILES, JSON, HttpError, predictions
 from seqflow.store.models import load_model
 
 MAX_REQUEST_BYTES = 20_000_000
 MAX_REQUEST_SECONDS = 60.0
 MAX_LONG_REQUESTS = 4
-TURN_SECONDS = 0.25
-LOOK_SECONDS = 3
+LONG_REQUEST_SECONDS = 0.25
+RELOAD_SECONDS = 3
 _GRACE_SECONDS = 1
-_LONGEST_MESSAGE = 1000
+_MAX_MESSAGE_LENGTH = 1000
 
 
 class Following:
-    """Holds whichever model `find` names now."""
+    """The model in the folder that `find` returns, reloaded when that changes."""
 
     def __init__(self, find: Callable[[], Path], device: str) -> None:
         self.find, self.device, self.folder = find, choose_device(device), find()
         self.predictor = Predictor(load_model(self.folder, self.device))
 
-    def follow(self) -> None:
-        complaint = ""
+    def poll(self) -> None:
+        last_error = ""
         while True:
-            time.sleep(LOOK_SECONDS)
+            time.sleep(RELOAD_SECONDS)
             try:
                 if (folder := self.find()) != self.folder:
                     self.predictor, self.folder = Predictor(load_model(folder, self.device)), folder
-                    log.info("The champion has changed, and the new one answers from now on.")
-            except Exception as error:  # whatever it is, the model that works must go on answering
-                if complaint != str(error):
-                    log.warning(f"The champion could not be loaded, so the one before it still answers: {error}")
-                complaint = str(error)
+                    log.info("Now serving the new champion.")
+            except Exception as error:  # keep serving the loaded model after any failure
+                if last_error != str(error):
+                    log.warning(f"Could not load the new champion; still serving the previous one: {error}")
+                last_error = str(error)
 
 
 class _Interruptible:
-    """The last resort for work that never calls `check_wanted`: what Ctrl-C would do, but to one thread."""
+    """Raises an exception in a worker thread, to stop work that never calls `check_wanted`."""
 
     class Interrupted(BaseException):
         pass
@@ -81,11 +81,11 @@ class _Interruptible:
 
 
 class Scorer(uvicorn.Server):
-    """Requests take turns, since they would only fight for the cores. One that outlasts its turn goes on aside."""
+    """Runs one request at a time, as each uses all cores. A long one continues in the background."""
 
     def __init__(self, model: Following, token: str) -> None:
         self.model, self.token = model, token
-        self.turn, self.long = asyncio.Lock(), set[asyncio.Future[Response]]()
+        self.lock, self.long = asyncio.Lock(), set[asyncio.Future[Response]]()
         self.threads = ThreadPoolExecutor(MAX_LONG_REQUESTS + 2)
         routes = [
             Route("/invocations", self.invocations, methods=["POST"]),
@@ -96,67 +96,67 @@ class Scorer(uvicorn.Server):
 
     async def invocations(self, request: Request) -> Response:
         try:
-            self._admit(request)
-            media_type, options = _reading(request)
-            return await self._in_turn(request, await _body(request), media_type, options)
+            self._authorize(request)
+            media_type, options = _type_and_options(request)
+            return await self._run_queued(request, await _body(request), media_type, options)
         except (ClientDisconnect, asyncio.CancelledError):
             return _error(503, "The server is stopping.")
         except InputError as error:
-            return _error(error.status if isinstance(error, Refusal) else 400, str(error))
+            return _error(error.status if isinstance(error, HttpError) else 400, str(error))
 
-    def _admit(self, request: Request) -> None:
+    def _authorize(self, request: Request) -> None:
         if self.token:
             scheme, _, given = request.headers.get("authorization", "").partition(" ")
             if scheme.lower() != "bearer" or not hmac.compare_digest(given.encode("latin-1"), self.token.encode()):
-                raise Refusal(401, "The token is missing or wrong. Send the header Authorization: Bearer TOKEN")
-        elif not is_loopback(request.url.hostname or ""):  # or any web page could reach it under a name of its own
-            raise InputError("The Host header is not this machine's. To serve under another name, set SEQFLOW_TOKEN.")
+                raise HttpError(401, "The token is missing or wrong. Send the header Authorization: Bearer TOKEN")
+        elif not is_loopback(request.url.hostname or ""):  # guards against DNS rebinding
+            raise InputError("The Host header is not a loopback name. To serve under another name, set SEQFLOW_TOKEN.")
 
-    async def _in_turn(self, request: Request, *question: Any) -> Response:
-        has_left, is_crowded_out, thread = asyncio.ensure_future(request.receive()), False, _Interruptible()
+    async def _run_queued(self, request: Request, *arguments: Any) -> Response:
+        disconnected, is_over_limit, thread = asyncio.ensure_future(request.receive()), False, _Interruptible()
 
         def check() -> None:
-            if self.should_exit or has_left.done():
-                raise Refusal(503, "The server is stopping.")
-            if is_crowded_out:
-                raise Refusal(429, "Too many long requests are running. Try again later, or send it in parts.")
+            if self.should_exit or disconnected.done():
+                raise HttpError(503, "The server is stopping.")
+            if is_over_limit:
+                raise HttpError(429, "Too many long requests are running. Try again later, or send it in parts.")
             if time.monotonic() > deadline:
-                raise Refusal(413, f"The request took over {MAX_REQUEST_SECONDS:g} s, the limit. Send it in parts.")
+                raise HttpError(413, f"The request took over {MAX_REQUEST_SECONDS:g} s, the limit. Send it in parts.")
 
         try:
-            async with self.turn:
+            async with self.lock:
                 deadline = time.monotonic() + MAX_REQUEST_SECONDS
-                work = asyncio.wrap_future(self.threads.submit(thread.run, self._answer, check, *question))
-                await asyncio.wait([work], timeout=TURN_SECONDS)
+                work = asyncio.wrap_future(self.threads.submit(thread.run, self._respond, check, *arguments))
+                await asyncio.wait([work], timeout=LONG_REQUEST_SECONDS)
             if not work.done():
-                is_crowded_out = len(self.long) >= MAX_LONG_REQUESTS
+                is_over_limit = len(self.long) >= MAX_LONG_REQUESTS
                 self.long.add(work)
                 work.add_done_callback(self.long.discard)
             try:
-                while not (await asyncio.wait([work], timeout=TURN_SECONDS))[0]:
+                while not (await asyncio.wait([work], timeout=LONG_REQUEST_SECONDS))[0]:
                     check()
-            except Refusal:
+            except HttpError:
                 if not (await asyncio.wait([work], timeout=_GRACE_SECONDS))[0]:
                     thread.interrupt()
                 await asyncio.gather(work, return_exceptions=True)
                 raise
             return work.result()
         finally:
-            has_left.cancel()
+            disconnected.cancel()
 
-    def _answer(self, check: Callable[[], None], *question: Any) -> Response:
+    def _respond(self, check: Callable[[], None], *arguments: Any) -> Response:
         with on_request(check) as notes:
             check()
-            found = predictions(self.model.predictor, *question)
-        answer = {"predictions": found} | ({"notes": list(dict.fromkeys(notes))} if notes else {})
-        return Response(json.dumps(answer), media_type=JSON)
+            found = predictions(self.model.predictor, *arguments)
+        body = {"predictions": found} | ({"notes": list(dict.fromkeys(notes))} if notes else {})
+        return Response(json.dumps(body), media_type=JSON)
 
 
-def _reading(request: Request) -> tuple[str, dict[str, Any]]:
-    """The body's type, and the options that come with the address and the headers."""
+def _type_and_options(request: Request) -> tuple[str, dict[str, Any]]:
+    """The body's type, and the options from the query string and the charset."""
     media_type, *parameters = request.headers.get("content-type", "").lower().replace(" ", "").split(";")
     if media_type != JSON and media_type not in FILES:
-        raise Refusal(415, f"The Content-Type must be one of {', '.join([JSON, *FILES])}.")
+        raise HttpError(415, f"The Content-Type must be one of {', '.join([JSON, *FILES])}.")
     charsets = [part.removeprefix("charset=").strip('"') for part in parameters if part.startswith("charset=")]
     options: dict[str, Any] = {"encoding": charsets[0]} if charsets else {}
     for name in request.query_params:
@@ -170,14 +170,14 @@ async def _body(request: Request) -> bytes:
     async for chunk in request.stream():
         body += chunk
         if len(body) > MAX_REQUEST_BYTES:
-            raise Refusal(413, f"The request is over the limit of {MAX_REQUEST_BYTES:,} bytes. Send it in parts.")
+            raise HttpError(413, f"The request is over the limit of {MAX_REQUEST_BYTES:,} bytes. Send it in parts.")
     return bytes(body)
 
 
 def _error(status: int, message: str) -> Response:
     code = {401: "UNAUTHENTICATED", 429: "REQUEST_LIMIT_EXCEEDED", 503: "TEMPORARILY_UNAVAILABLE"}.get(status)
-    answer = {"error_code": code or "BAD_REQUEST", "message": message[:_LONGEST_MESSAGE]}
-    return Response(json.dumps(answer), status, {"WWW-Authenticate": "Bearer"} if status == 401 else None, JSON)
+    body = {"error_code": code or "BAD_REQUEST", "message": message[:_MAX_MESSAGE_LENGTH]}
+    return Response(json.dumps(body), status, {"WWW-Authenticate": "Bearer"} if status == 401 else None, JSON)
 
 
 def serve(find: Callable[[], Path], host: str, port: int | None, device: str) -> None:
@@ -187,10 +187,10 @@ def serve(find: Callable[[], Path], host: str, port: int | None, device: str) ->
             "Set SEQFLOW_TOKEN to a long secret. Clients send it in the header Authorization: Bearer TOKEN"
         )
     model, listener = Following(find, device), listen(port, usual=8000, host=host)
-    # The command collects garbage seldom, to start sooner. A server must not let it pile up.
+    # The CLI collects garbage rarely, to start faster. A long-running server must collect it regularly.
     gc.freeze()
     gc.set_threshold(2000)
-    threading.Thread(target=model.follow, daemon=True).start()
+    threading.Thread(target=model.poll, daemon=True).start()
     address = f"[{host}]" if ":" in host else host
-    print(f"Answering at http://{address}:{listener.getsockname()[1]}/invocations", flush=True)
+    print(f"Serving at http://{address}:{listener.getsockname()[1]}/invocations", flush=True)
     Scorer(model, token).run([listener])

@@ -1,4 +1,4 @@
-"""MLflow's scoring protocol: from a request's body to its answers, with seqflow's own readers."""
+"""MLflow's scoring protocol: from a request's body to its predictions, with seqflow's own readers."""
 
 import json
 import tempfile
@@ -13,11 +13,11 @@ from seqflow.serving.predictor import Predictor, flattened
 
 JSON = "application/json"
 FILES = {"text/csv": ".csv", "text/tab-separated-values": ".tsv", "application/vnd.apache.parquet": ".parquet"}
-MAX_ANSWERS = 1_000_000
-_FORMS = ("inputs", "instances", "dataframe_records", "dataframe_split")
+MAX_PREDICTIONS = 1_000_000
+_INPUT_KEYS = ("inputs", "instances", "dataframe_records", "dataframe_split")
 
 
-class Refusal(InputError):
+class HttpError(InputError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -26,24 +26,24 @@ class Refusal(InputError):
 def predictions(predictor: Predictor, body: bytes, media_type: str, options: dict[str, Any]) -> list[Any]:
     if media_type == JSON:
         data, params = _parsed(body)
-        return _answers(predictor, data, options | params)
+        return _predict(predictor, data, options | params)
     # As a file, it is read exactly as `predict --file` would read it.
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, f"request{FILES[media_type]}").resolve()).write_bytes(body)
         try:
-            return _answers(predictor, path, options)
+            return _predict(predictor, path, options)
         except InputError as error:
             error.args = (str(error).replace(str(path), path.name),)
             raise
 
 
-def _answers(predictor: Predictor, data: Any, options: dict[str, Any]) -> list[Any]:
+def _predict(predictor: Predictor, data: Any, options: dict[str, Any]) -> list[Any]:
     rows = []
     for row in predictor.stream(data, **options)[1]:
         check_wanted()
         rows.append(row)
-        if len(rows) > MAX_ANSWERS:
-            raise Refusal(413, f"The request has over {MAX_ANSWERS:,} answers, the limit. Send it in parts.")
+        if len(rows) > MAX_PREDICTIONS:
+            raise HttpError(413, f"The request needs more than {MAX_PREDICTIONS:,} predictions. Send it in parts.")
     return flattened(rows)
 
 
@@ -52,19 +52,21 @@ def _parsed(body: bytes) -> tuple[Any, dict[str, Any]]:
         request = json.loads(body)
     except (ValueError, RecursionError) as error:
         raise InputError(f"The request is not valid JSON: {error}") from None
-    forms = [form for form in _FORMS if form in request] if isinstance(request, dict) else []
-    if len(forms) != 1 or not isinstance(params := request.get("params") or {}, dict):
-        raise InputError(f'Send an object with one of {", ".join(_FORMS)}, as in {{"inputs": ["a"], "params": {{}}}}')
-    form, data = forms[0], request[forms[0]]
-    if form == "dataframe_split":
+    keys = [key for key in _INPUT_KEYS if key in request] if isinstance(request, dict) else []
+    if len(keys) != 1 or not isinstance(params := request.get("params") or {}, dict):
+        raise InputError(
+            f'Send an object with one of {", ".join(_INPUT_KEYS)}, as in {{"inputs": ["a"], "params": {{}}}}'
+        )
+    key, data = keys[0], request[keys[0]]
+    if key == "dataframe_split":
         try:
             # Inferred types would round a long id in a column that has a null.
             return pd.DataFrame(data["data"], data.get("index"), data.get("columns"), dtype=object), params
         except (KeyError, TypeError, ValueError):
             raise InputError('"dataframe_split" needs "columns", and "data" with rows of that length.') from None
     if not isinstance(data, str | list | dict):
-        raise InputError(f'"{form}" must be a list.')
-    # Among numbers it is a missing value.
+        raise InputError(f'"{key}" must be a list.')
+    # In a list of numbers, null is a missing value.
     if isinstance(data, list) and None in data and not any(isinstance(item, int | float) for item in data):
-        raise InputError(f'Item {data.index(None) + 1} of "{form}" is null, which is no text. Leave it out.')
+        raise InputError(f'Item {data.index(None) + 1} of "{key}" is null. Give a text, or remove it.')
     return data, params

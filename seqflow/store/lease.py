@@ -1,7 +1,7 @@
-"""A lock that is kept in an MLflow store, and so binds every machine that shares the store.
+"""A lock in an MLflow store, shared by every machine that uses the store.
 
-It is a registered model, since a store lets only one client create a name. Its holder keeps changing a tag on it.
-Those who wait time that by their own clocks, so the machines' clocks need not agree.
+It is a registered model, since only one client can create a given name. The holder updates a tag as a heartbeat.
+Waiting clients time the heartbeat with their own clocks, so the machines' clocks need not agree.
 """
 
 import threading
@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from mlflow import MlflowClient
+from mlflow.entities.model_registry import RegisteredModel
 from mlflow.exceptions import MlflowException
 
 from seqflow.base.progress import log
@@ -35,18 +36,18 @@ def leased(client: MlflowClient, key: str, holder: str, known_dead: str = "") ->
                     client.delete_registered_model(key)
         else:
             time.sleep(_POLL_SECONDS)
-    is_over = threading.Event()
+    released = threading.Event()
 
     def renew() -> None:
-        while not is_over.wait(LEASE_SECONDS / 6):
-            with suppress(Exception):  # such as a store that is busy: the next round tries again
+        while not released.wait(LEASE_SECONDS / 6):
+            with suppress(Exception):  # such as a busy store: the next heartbeat retries
                 client.set_registered_model_tag(key, "renewed", str(time.time()))
 
     (renewing := threading.Thread(target=renew, daemon=True)).start()
     try:
         yield
     finally:
-        is_over.set()
+        released.set()
         renewing.join()
         if _tags(client, key).get("holder") == holder:
             client.delete_registered_model(key)
@@ -54,18 +55,22 @@ def leased(client: MlflowClient, key: str, holder: str, known_dead: str = "") ->
 
 def _created(client: MlflowClient, key: str, holder: str) -> bool:
     try:
-        client.create_registered_model(key, {"holder": holder}, "A lock. seqflow removes it by itself.")
+        client.create_registered_model(key, {"holder": holder}, "A lock. seqflow removes it automatically.")
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-        return _tags(client, key).get("holder") == holder  # a request whose answer was lost is sent twice
+        return _tags(client, key).get("holder") == holder  # the client resends a request whose response was lost
     return True
 
 
 def _tags(client: MlflowClient, key: str) -> dict[str, str]:
+    return dict(model.tags) if (model := registered_model(client, key)) else {}
+
+
+def registered_model(client: MlflowClient, name: str) -> RegisteredModel | None:
     try:
-        return dict(client.get_registered_model(key).tags)
+        return client.get_registered_model(name)
     except MlflowException as error:
         if error.error_code != "RESOURCE_DOES_NOT_EXIST":
             raise
-        return {}
+        return None

@@ -1,4 +1,4 @@
-"""From what the user typed as MODEL to a folder."""
+"""Resolving the MODEL argument to a folder."""
 
 import os
 import time
@@ -12,27 +12,27 @@ _CLOCK_TICK_SECONDS = 0.02
 
 
 def model_folder(model: str | Path, workspace: Folder) -> Path:
-    """MLflow takes two seconds to open, so its answers are remembered for as long as its store is unchanged."""
+    """MLflow takes two seconds to open, so lookups are cached until its store changes."""
     folder = Path(os.path.expanduser(model))
     if any(map(os.path.isfile, (folder / "MLmodel", folder / "seqflow.json"))):
         return folder
     (place := Workspace.at(workspace)).require_models(f'There is no model folder "{model!s:.80}". ')
-    memo, state, known = place.mlflow / "lookups.json", _state(place), {}
+    cache_file, state, cached = place.mlflow / "lookups.json", _store_state(place), {}
     with suppress(OSError, ValueError):
-        known = read_json(memo).get(state, {})
-    if str(model) not in known:
+        cached = read_json(cache_file).get(state, {})
+    if str(model) not in cached:
         from seqflow.store.registry import Registry
 
         registry = Registry(place)
-        known[str(model)] = str(registry.folder_of(registry.find(str(model))))
+        cached[str(model)] = str(registry.folder_of(registry.find(str(model))))
         if state:
-            with suppress(OSError), atomic(memo) as draft:
-                write_json(draft, {state: known})
-    return Path(known[str(model)])
+            with suppress(OSError), atomic(cache_file) as temporary:
+                write_json(temporary, {state: cached})
+    return Path(cached[str(model)])
 
 
-def _state(place: Workspace) -> str | None:
-    """None where a change could go unseen."""
+def _store_state(place: Workspace) -> str | None:
+    """The cache key, or None if a change to the store might not alter it."""
     if os.environ.get("MLFLOW_TRACKING_URI") or place.store.with_suffix(".db-wal").exists():
         return None
     stat = place.store.stat()

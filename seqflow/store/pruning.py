@@ -1,4 +1,4 @@
-"""Freeing the stages and checkpoints that nothing needs."""
+"""Deleting cached stages and checkpoints that are no longer needed."""
 
 import shutil
 from pathlib import Path, PureWindowsPath
@@ -10,31 +10,30 @@ from seqflow.store.registry import Registry, every
 
 
 def prune(workspace: Workspace, remove: bool) -> dict[str, Any]:
-    """A model holds all that it needs. The stages of each champion's run, and of each name's last finished one,
-    are kept all the same, so that unchanged data still trains nothing.
-    """
+    """Keeps the stages of each champion's run and each name's last finished run, so that reruns stay cached."""
     if not workspace.stages.is_dir():
         return {"removed": remove, "bytes": 0, "paths": []}
     registry = Registry(workspace)
     with workspace.gate():
         if workspace.live_runs():
-            raise InputError("A run is going on in this workspace. Prune when it has ended.")
+            raise InputError("A run is going on in this workspace. Prune after it has finished.")
         needed = _needed(registry)
-        drafts = [
+        partial = [
             *workspace.downloads.rglob(".*.part"),
             *workspace.reports.glob(".*.part"),
             *workspace.mlflow.glob("tmp*"),
         ]
         stages = [path for path in workspace.stages.iterdir() if path.name not in needed and _is_a_stage(path)]
         checkpoints = [*workspace.checkpoints.glob("train-*"), *workspace.checkpoints.glob(".*.part")]
-        paths = [{"path": str(path), "bytes": _size(path)} for path in sorted([*stages, *checkpoints, *drafts])]
-        for path in [*stages, *checkpoints, *drafts] if remove else ():
+        sizes = {path: _size(path) for path in sorted([*stages, *checkpoints, *partial])}
+        for path in sizes if remove else ():
             shutil.rmtree(path) if path.is_dir() else path.unlink()
-    return {"removed": remove, "bytes": sum(int(str(entry["bytes"])) for entry in paths), "paths": paths}
+    paths = [{"path": str(path), "bytes": size} for path, size in sizes.items()]
+    return {"removed": remove, "bytes": sum(sizes.values()), "paths": paths}
 
 
 def _is_a_stage(path: Path) -> bool:
-    """Whatever else someone has put there is theirs."""
+    """Files that seqflow did not create are left alone."""
     return path.match(".*.part") or (path.match("*-" + "[0-9a-f]" * 16) and not path.match("download-*"))
 
 
@@ -49,7 +48,7 @@ def _needed(registry: Registry) -> set[str]:
         runs |= {run.info.run_id for run in finished}
     children = [f"tags.mlflow.parentRunId = '{parent}'" for parent in runs]
     stages = (run for wanted in children for run in every(client.search_runs, experiments, wanted))
-    # This kind of path splits at both kinds of slash.
+    # PureWindowsPath splits at both / and \.
     return {PureWindowsPath(run.data.tags["folder"]).name for run in stages if "folder" in run.data.tags}
 
 

@@ -22,7 +22,7 @@ from seqflow.base.ports import bypass_proxy_on_loopback
 from seqflow.base.progress import log
 from seqflow.base.settings import MODEL_NAME
 from seqflow.base.workspace import Workspace
-from seqflow.store.lease import leased
+from seqflow.store.lease import leased, registered_model
 from seqflow.store.relocation import follow_moves, store_uri
 
 CHAMPION = "champion"
@@ -59,12 +59,12 @@ class Registry:
                 if "MLFLOW_TRACKING_URI" not in os.environ:
                     raise
                 raise InputError(
-                    "MLflow cannot use the store that MLFLOW_TRACKING_URI names.\n"
-                    "Set it to a server's address or a database, or unset it to use the workspace's own."
+                    "MLflow cannot open the store in MLFLOW_TRACKING_URI.\n"
+                    "Set it to a server's address or a database, or unset it to use the workspace's store."
                 ) from None
 
     def experiment(self, name: str) -> str:
-        # A server chooses where its files go. A bare database would use ./mlruns, which on a worker is temporary.
+        # A server chooses where its files go. A database alone would use ./mlruns, which on a worker is temporary.
         location = (self.folder / "files").as_uri() if self.uri.startswith(_DATABASES) else None
         with self._exclusive(f"{name} (starting)"):
             if found := self.client.get_experiment_by_name(name):
@@ -74,7 +74,7 @@ class Registry:
                     return str(found.experiment_id)
                 # An experiment's location cannot be changed.
                 self.client.rename_experiment(found.experiment_id, earlier := f"{name} ({found.experiment_id})")
-                log.warning(f'Earlier runs keep their files in {found.artifact_location}, and are now in "{earlier}".')
+                log.warning(f'Earlier runs are now in "{earlier}". Their files stay in {found.artifact_location}.')
             return self.client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
 
     def experiment_ids(self) -> list[str]:
@@ -92,22 +92,18 @@ class Registry:
 
     @contextmanager
     def _exclusive(self, key: str) -> Iterator[None]:
-        note, holder = self.folder / "leases" / value_digest(key)[:16], uuid.uuid4().hex
-        note.parent.mkdir(exist_ok=True)
-        # The file lock is free once a run in this workspace has died, so its lease need not be waited out.
-        with FileLock(note.with_suffix(".lock")):
-            before = note.read_text(encoding="utf-8") if note.exists() else ""
-            note.write_text(holder, encoding="utf-8")
-            with leased(self.client, key, holder, known_dead=before):
+        holder_file, holder = self.folder / "leases" / value_digest(key)[:16], uuid.uuid4().hex
+        holder_file.parent.mkdir(exist_ok=True)
+        # The file lock is free once a run in this workspace has died, so its lease can be taken at once.
+        with FileLock(holder_file.with_suffix(".lock")):
+            previous = holder_file.read_text(encoding="utf-8") if holder_file.exists() else ""
+            holder_file.write_text(holder, encoding="utf-8")
+            with leased(self.client, key, holder, known_dead=previous):
                 yield
 
     def champion(self, name: str) -> ModelVersion | None:
-        try:
-            number = self.client.get_registered_model(name).aliases.get(CHAMPION)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
-            return None
+        model = registered_model(self.client, name)
+        number = model and model.aliases.get(CHAMPION)
         return self.client.get_model_version(name, number) if number else None
 
     def require_versions(self, name: str) -> list[ModelVersion]:
@@ -141,7 +137,7 @@ class Registry:
         folder = self.downloads / "models" / value_digest([uri, version.creation_timestamp])[:16]
         with FileLock(self.folder / "download.lock"):
             if not folder.is_dir():
-                with atomic(folder) as draft:
-                    draft.mkdir()
-                    files.download_artifacts("", str(draft))
+                with atomic(folder) as temporary:
+                    temporary.mkdir()
+                    files.download_artifacts("", str(temporary))
         return folder

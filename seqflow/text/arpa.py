@@ -13,11 +13,11 @@ from seqflow.text.kneser_ney import KneserNey
 from seqflow.text.pieces import map_pieces
 from seqflow.text.vocabulary import BOS, EOS, MARKS, PAD, UNK, Vocabulary
 
-_ROWS_AT_ONCE = 200_000
+_BATCH_ROWS = 200_000
 
 
 def arpa_names(vocabulary: Vocabulary) -> list[str]:
-    """Each id's word in the file. Whitespace, and text that spells a sentence mark, is percent-encoded.
+    """Each id's word in the file. Whitespace, and text that spells <s> or </s>, is percent-encoded.
 
     A corpus that writes its own rare words as <unk> keeps that name, since other tools will score it so.
     """
@@ -38,8 +38,8 @@ def write_arpa(model: KneserNey, vocabulary: Vocabulary, path: Path) -> None:
             file.write(f"ngram {n}={size - (n == 1)}\n".encode())
         for n, size in enumerate(sizes, start=1):
             file.write(f"\n\\{n}-grams:\n".encode())
-            starts = range(PAD + 1 if n == 1 else 0, size, _ROWS_AT_ONCE)
-            blocks = ((n, np.arange(start, min(start + _ROWS_AT_ONCE, size))) for start in starts)
+            starts = range(PAD + 1 if n == 1 else 0, size, _BATCH_ROWS)
+            blocks = ((n, np.arange(start, min(start + _BATCH_ROWS, size))) for start in starts)
             file.writelines(map_pieces(lambda block: _lines(model, names, *block), blocks))
         file.write(b"\n\\end\\\n")
 
@@ -50,7 +50,7 @@ def _lines(model: KneserNey, names: pa.Array, n: int, rows: NDArray[np.intp]) ->
     for below in reversed(model.levels[:n]):
         context, token = np.divmod(below.key.take(context), model.vocabulary_size)
         columns.append(token)
-    # Our end mark is also the context that starts a line. ARPA gives that role to <s>.
+    # Here EOS is also the context at the start of a line. ARPA uses <s> for that.
     backoff = level.backoff.take(rows)
     if n == 1:
         backoff[rows == BOS], backoff[rows == EOS] = level.backoff[EOS], 1

@@ -1,6 +1,6 @@
 """Byte-pair subwords (Sennrich, Haddow and Birch 2016), over characters.
 
-Both halves work on distinct words, so their cost follows the vocabulary and not the corpus.
+Learning and splitting work on distinct words, so their cost grows with the vocabulary and not the corpus.
 """
 
 import heapq
@@ -11,8 +11,8 @@ from itertools import pairwise
 Pair = tuple[str, str]
 
 # Merging is quadratic in a word's length, and a line of base64 is one word.
-LONGEST_WORD = 48
-WORDS_TO_LEARN_FROM = 40_000
+MAX_WORD_LENGTH = 48
+MAX_TRAINING_WORDS = 40_000
 
 
 def _merged(symbols: list[str], pair: Pair) -> list[str]:
@@ -25,10 +25,10 @@ def _merged(symbols: list[str], pair: Pair) -> list[str]:
     return result
 
 
-def learn_merges(word_counts: Mapping[str, int], how_many: int) -> list[Pair]:
-    """Merge the most frequent pair of neighbours, again and again. Ties go by spelling."""
-    frequent = heapq.nsmallest(WORDS_TO_LEARN_FROM, word_counts, key=lambda word: (-word_counts[word], word))
-    words = [list(word[:LONGEST_WORD]) for word in frequent]
+def learn_merges(word_counts: Mapping[str, int], max_merges: int) -> list[Pair]:
+    """Repeatedly merge the most frequent adjacent pair. Ties are broken by string order."""
+    frequent = heapq.nsmallest(MAX_TRAINING_WORDS, word_counts, key=lambda word: (-word_counts[word], word))
+    words = [list(word[:MAX_WORD_LENGTH]) for word in frequent]
     weights = [word_counts[word] for word in frequent]
     counts: Counter[Pair] = Counter()
     found_in: defaultdict[Pair, set[int]] = defaultdict(set)
@@ -40,10 +40,10 @@ def learn_merges(word_counts: Mapping[str, int], how_many: int) -> list[Pair]:
     queue = [(-count, pair) for pair, count in counts.items()]
     heapq.heapify(queue)
     merges: list[Pair] = []
-    while queue and len(merges) < how_many:
+    while queue and len(merges) < max_merges:
         queued_count, best = heapq.heappop(queue)
         if -queued_count != counts[best]:
-            continue  # out of date: the queue also holds its present count
+            continue  # a stale entry: the queue also holds the current count
         if counts[best] < 2:
             break
         merges.append(best)
@@ -68,14 +68,14 @@ class Subwords:
     def __init__(self, merges: list[Pair]) -> None:
         self.merges = merges
         self._ranks = {pair: rank for rank, pair in enumerate(merges)}
-        self._known: dict[str, list[str]] = {}
+        self._cache: dict[str, list[str]] = {}
 
     def split(self, word: str) -> list[str]:
-        if (subwords := self._known.get(word)) is None:
-            chunks = (word[start : start + LONGEST_WORD] for start in range(0, len(word), LONGEST_WORD))
+        if (subwords := self._cache.get(word)) is None:
+            chunks = (word[start : start + MAX_WORD_LENGTH] for start in range(0, len(word), MAX_WORD_LENGTH))
             subwords = [subword for chunk in chunks for subword in self._merge_all(list(chunk))]
-            if len(self._known) < 500_000:
-                self._known[word] = subwords
+            if len(self._cache) < 500_000:
+                self._cache[word] = subwords
         return subwords
 
     def _merge_all(self, symbols: list[str]) -> list[str]:

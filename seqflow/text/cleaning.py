@@ -1,10 +1,11 @@
-"""Cleaning rules, each of which accounts for what it removed."""
+"""Cleaning rules, and counts of what each removed."""
 
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +23,7 @@ _LICENCE = re.compile(
     r"\*{3}(?:(?:(?!\*{3} ?START OF TH).){0,30000}?hear\s+about\s+new\s+eBooks\.)?\s*",
     re.MULTILINE | re.DOTALL,
 )
-_LONGEST_BOILERPLATE = 40_000
+_MAX_BOILERPLATE = 40_000
 _CONTROL = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f\x7f\ufeff]")
 _LOWER_LETTERS = bytes(
     ord(chr(byte).lower()) if byte < 128 and (chr(byte).isalpha() or byte == 10) else 32 for byte in range(256)
@@ -52,20 +53,16 @@ def cut_gutenberg(text: str) -> str:
 
 
 def keep_boilerplate_whole(pieces: Iterable[str]) -> Iterator[str]:
-    """Join a piece that may end inside a Gutenberg header or licence to the next, up to a point."""
-    held = ""
+    """Join a piece that may end inside a Gutenberg header or licence to the next, up to a size limit."""
+    buffered = ""
     for piece in pieces:
-        held += piece
-        tail = held[-_LONGEST_BOILERPLATE:]
-        if ("Project Gutenberg" not in tail and "PROJECT GUTENBERG" not in tail) or len(held) > 10**7:
-            yield held
-            held = ""
-    if held:
-        yield held
-
-
-def compose_accents(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+        buffered += piece
+        tail = buffered[-_MAX_BOILERPLATE:]
+        if ("Project Gutenberg" not in tail and "PROJECT GUTENBERG" not in tail) or len(buffered) > 10**7:
+            yield buffered
+            buffered = ""
+    if buffered:
+        yield buffered
 
 
 def drop_controls(text: str) -> str:
@@ -82,18 +79,18 @@ def keep_letters(text: str) -> str:
 
 def drop_blank_lines(text: str) -> str:
     """Leave only lines with text, each without the spaces around it."""
-    lines, unfinished = _lines(text)
+    lines, remainder = _lines(text)
     lines = pc.utf8_trim_whitespace(lines)
-    return _joined(lines.filter(pc.not_equal(lines, "")), unfinished)
+    return _joined(lines.filter(pc.not_equal(lines, "")), remainder)
 
 
-def tidy_blank_lines(text: str) -> str:
+def collapse_blank_lines(text: str) -> str:
     """Leave one blank line between paragraphs, and no spaces at the end of a line."""
-    lines, unfinished = _lines(text)
+    lines, remainder = _lines(text)
     lines = pc.utf8_rtrim_whitespace(lines)
     keep = pc.not_equal(lines, "").to_numpy(zero_copy_only=False).copy()
     keep[1:] |= keep[:-1].copy()
-    return _joined(lines.filter(keep), unfinished)
+    return _joined(lines.filter(keep), remainder)
 
 
 def _lines(text: str) -> tuple[pa.Array, str]:
@@ -101,8 +98,8 @@ def _lines(text: str) -> tuple[pa.Array, str]:
     return lines[:-1], lines[-1].as_py()
 
 
-def _joined(lines: pa.Array, unfinished: str) -> str:
-    lines = pa.concat_arrays([lines, pa.array([unfinished])])
+def _joined(lines: pa.Array, remainder: str) -> str:
+    lines = pa.concat_arrays([lines, pa.array([remainder])])
     return str(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_py())
 
 
@@ -110,7 +107,7 @@ def _rules(cleaning: Cleaning) -> dict[str, Callable[[str], str]]:
     rules: dict[str, Callable[[str], str]] = {}
     if cleaning.clean != "none":
         rules["Gutenberg header and licence"] = cut_gutenberg
-        rules["combining accents"] = compose_accents
+        rules["combining accents"] = partial(unicodedata.normalize, "NFC")
     if cleaning.clean == "default":
         rules["control characters"] = drop_controls
     if cleaning.clean == "letters":
@@ -118,7 +115,7 @@ def _rules(cleaning: Cleaning) -> dict[str, Callable[[str], str]]:
     if cleaning.lines or cleaning.clean == "letters":
         rules["blank space"] = drop_blank_lines
     elif cleaning.clean == "default":
-        rules["blank space"] = tidy_blank_lines
+        rules["blank space"] = collapse_blank_lines
     return rules
 
 

@@ -24,13 +24,13 @@ SPACING_SAMPLE_CHARACTERS = 200_000
 
 
 def cleaned_pieces(files: list[Path], reading: Reading, tally: Tally) -> Iterator[str]:
-    """The cleaned text of `files`, with an account of it in `tally`. Refuses files that leave no text."""
+    """The cleaned text of `files`, counted in `tally`. Raises InputError if no text is left."""
     raw = (piece for document in documents(files) for piece in _raw_pieces(document, reading))
     has_text, space = False, ""
-    for cleaned, piece_tally in map_pieces(partial(clean, cleaning=reading), _gathered(raw, describe(files))):
+    for cleaned, piece_tally in map_pieces(partial(clean, cleaning=reading), _batched(raw, describe(files))):
         tally.add(piece_tally)
         has_text = has_text or bool(cleaned.strip())
-        # A last space waits for the next piece, because a subword takes the space before it.
+        # A trailing space moves to the next piece, because a subword includes the space before it.
         text = space + cleaned
         space = " " * text.endswith(" ")
         yield text.removesuffix(" ")
@@ -46,24 +46,24 @@ def _raw_pieces(document: Document, reading: Reading) -> Iterator[str]:
     if document.suffix in TABLE_SUFFIXES or reading.separator:
         yield from (text.replace("\r\n", "\n") + "\n" for text in column_of_texts(document, reading))
         return
-    unfinished = ""
+    partial_line = ""
     for piece in keep_boilerplate_whole(pieces(document, reading.encoding)):
-        if unfinished:
+        if partial_line:
             if reading.lines:
                 raise InputError(
                     f"{document.name} has a line of over {PIECE_CHARACTERS // 2:,} characters, the limit with "
                     "--lines. Leave that option out to read it as running text."
                 )
-            yield unfinished
-        unfinished = "" if piece.endswith("\n") else piece
-        if not unfinished:
+            yield partial_line
+        partial_line = "" if piece.endswith("\n") else piece
+        if not partial_line:
             yield piece
-    if unfinished:
-        # Ending the last line keeps it from being glued to the next document's first.
-        yield unfinished + "\n"
+    if partial_line:
+        # Ending the last line separates it from the next document's first.
+        yield partial_line + "\n"
 
 
-def _gathered(raw: Iterable[str], name: str) -> Iterator[str]:
+def _batched(raw: Iterable[str], name: str) -> Iterator[str]:
     """Join small documents into pieces, since each piece has a fixed cost."""
     has_text = False
     for batch in batches_of(raw, PIECE_CHARACTERS // 2):
@@ -75,7 +75,7 @@ def _gathered(raw: Iterable[str], name: str) -> Iterator[str]:
 
 
 def opening(files: list[Path], reading: Reading) -> str:
-    """The start of the cleaned text: enough to judge it by, and quick however large the corpus is."""
+    """The start of the cleaned text: enough to choose settings from, without reading a large corpus."""
     text = ""
     for piece in cleaned_pieces(files, reading, Tally()):
         text += piece
@@ -95,7 +95,7 @@ def first_tokens(text: Iterable[str], limit: int, kind: TokenKind, lines: bool) 
 
 
 def clean_corpus(files: Files, reading: Reading, kind: TokenKind | None, out: Path) -> dict[str, Any]:
-    """Write each split's cleaned text, and account for DATA's. `kind` is what `max_tokens` counts."""
+    """Write each split's cleaned text, and return the training split's counts. `max_tokens` is in tokens of `kind`."""
     tallies, kept = {split: Tally() for split in files}, {}
     for split, paths in files.items():
         text = cleaned_pieces(paths, reading, tallies[split])
@@ -118,14 +118,14 @@ def tokenize_corpus(
 ) -> dict[str, Any]:
     """Learn a tokenizer from the training text alone, and write the ids of every split."""
     train = text / "train.parquet"
-    cut = partial(segment, kind=settings.tokens or "word", lines=cleaning.lines)
+    segmenter = partial(segment, kind=settings.tokens or "word", lines=cleaning.lines)
     with TemporaryDirectory(dir=out) as scratch:
-        # Ids are known only once all is counted. The segments wait on disk, to save cutting the text twice.
-        waiting = Path(scratch) / "segments.arrows"
-        counts = count_segments(_saved(map_pieces(cut, text_pieces(train)), waiting))
+        # Ids are known only after counting. The segments are kept on disk, to avoid segmenting twice.
+        spill = Path(scratch) / "segments.arrows"
+        counts = count_segments(_saved(map_pieces(segmenter, text_pieces(train)), spill))
         sample = next(text_pieces(train))[:SPACING_SAMPLE_CHARACTERS]
         tokenizer = Tokenizer.learn(counts, sample, cleaning, settings)
-        with pa.OSFile(str(waiting)) as file:
+        with pa.OSFile(str(spill)) as file:
             segments = (batch[0] for batch in pa.ipc.open_stream(file))
             sizes = {"train": _write_ids(out / train.name, map_pieces(tokenizer.ids_of, segments), max_tokens)}
     for split in ("valid", "test"):
@@ -144,7 +144,7 @@ def _saved(segments: Iterable[pa.DictionaryArray], path: Path) -> Iterator[pa.Di
 
 
 def _write_ids(path: Path, ids: Iterable[Any], limit: int | None = None) -> int:
-    """`limit` matters for subwords, of which cleaning's cut by words leaves too many."""
+    """`limit` is needed for subwords: cleaning truncates by words, which leaves too many."""
     total = 0
     with table_writer(path, {"id": pa.int32()}) as writer:
         for piece in ids:

@@ -1,7 +1,7 @@
-"""Remembering which text a model was trained on, as hashes of its passages.
+"""Hashes of passages, which record the text that a model was trained on.
 
-A passage is a line. A very long line is cut at places that its content picks, so the same text is cut the
-same way wherever it stands in a file.
+A passage is a line. A very long line is split by content-defined chunking, so the same text is split the
+same way at any offset in a file.
 """
 
 import hashlib
@@ -20,9 +20,9 @@ _WINDOW = 12
 
 
 def passages(text: str) -> Iterator[str]:
-    """Stretches that join up to the whole text."""
-    *lines, unfinished = text.split("\n")
-    for line in [*(line + "\n" for line in lines), *filter(None, [unfinished])]:
+    """Passages whose concatenation is `text`."""
+    *lines, remainder = text.split("\n")
+    for line in [*(line + "\n" for line in lines), *filter(None, [remainder])]:
         if len(line) <= _LONG_LINE:
             yield line
             continue
@@ -34,8 +34,8 @@ def passages(text: str) -> Iterator[str]:
         yield from (line[start:end] for start, end in pairwise([0, *cuts.tolist(), len(line)]))
 
 
-def hashes(stretches: Iterable[str]) -> Fingerprints:
-    digests = (hashlib.blake2b(stretch.strip().encode(), digest_size=8).digest() for stretch in stretches)
+def hashes(parts: Iterable[str]) -> Fingerprints:
+    digests = (hashlib.blake2b(part.strip().encode(), digest_size=8).digest() for part in parts)
     return np.frombuffer(b"".join(digests), "<u8")
 
 
@@ -44,11 +44,11 @@ def fingerprints(pieces: Iterable[str]) -> Fingerprints:
 
 
 def unseen_part(text: str, seen: Fingerprints) -> str:
-    """`text` less the passages that were seen. A blank line goes the way of the passage before it."""
-    stretches = list(passages(text))
+    """`text` without the passages in `seen`. A blank line is kept if the passage before it is."""
+    parts = list(passages(text))
     kept, keeping = [], False
-    for stretch, was_seen in zip(stretches, np.isin(hashes(stretches), seen), strict=True):
-        keeping = keeping if stretch.isspace() else not was_seen
+    for part, was_seen in zip(parts, np.isin(hashes(parts), seen), strict=True):
+        keeping = keeping if part.isspace() else not was_seen
         if keeping:
-            kept.append(stretch)
+            kept.append(part)
     return "".join(kept)

@@ -30,17 +30,17 @@ class Level(NamedTuple):
 
     key: Keys
     probability: NDArray[np.float32]
-    """Of the last token after the others, with the lower orders mixed in already."""
+    """Of the last token given the others, already interpolated with the lower orders."""
     backoff: NDArray[np.float32]
-    """As a context: the weight that it leaves to the order below."""
+    """The backoff weight of the n-gram as a context."""
 
 
 def discounts(counts: NDArray[np.int64]) -> NDArray[np.float64]:
-    """What to take from a count of 0, 1, 2 and more, from how many n-grams have each count."""
-    having = np.array([0, *(np.count_nonzero(counts == k) for k in range(1, 5))])
-    if having[1:5].all():
-        scale = having[1] / (having[1] + 2 * having[2])
-        estimates = np.array([0, *(k - (k + 1) * scale * having[k + 1] / having[k] for k in (1, 2, 3))])
+    """The discounts for counts of 0, 1, 2 and 3 or more, estimated from the counts of counts."""
+    with_count = np.array([0, *(np.count_nonzero(counts == k) for k in range(1, 5))])
+    if with_count[1:5].all():
+        scale = with_count[1] / (with_count[1] + 2 * with_count[2])
+        estimates = np.array([0, *(k - (k + 1) * scale * with_count[k + 1] / with_count[k] for k in (1, 2, 3))])
         if (estimates[1:] > 0).all():
             return estimates
     return np.array(FIXED_DISCOUNTS)
@@ -69,8 +69,8 @@ class KneserNey:
             context, contexts = key // vocabulary_size, len(levels[-1].key) if levels else 1
             discount = discounts(count)
             total = np.bincount(context, count, contexts)
-            freed = np.bincount(context, discount.take(count, mode="clip"), contexts)
-            backoff = np.divide(freed, total, out=np.ones(contexts), where=total > 0)
+            discount_mass = np.bincount(context, discount.take(count, mode="clip"), contexts)
+            backoff = np.divide(discount_mass, total, out=np.ones(contexts), where=total > 0)
             lower = _in_slices(partial(_interpolated, discount, total, backoff, lower), float, count, context, suffix)
             if levels:
                 levels[-1].backoff[:] = backoff
@@ -78,7 +78,7 @@ class KneserNey:
         return cls(levels)
 
     def contexts(self, ids: Ids, is_first: NDArray[np.bool_]) -> Rows:
-        """The rows of the n-grams that end at each position, or UNSEEN. None reaches back past `is_first`.
+        """The rows of the n-grams that end at each position, or UNSEEN. No n-gram starts before an `is_first`.
 
         ids, is_first: (positions,); returns (order - 1, positions)
         """
@@ -89,14 +89,14 @@ class KneserNey:
         return rows
 
     def backoffs(self, contexts: Rows) -> NDArray[np.float32]:
-        """The weight that each context leaves to the order below. An unseen one leaves it all."""
+        """Each context's backoff weight, which is 1 for an unseen one."""
         weights = np.ones(contexts.shape, np.float32)
         for level, rows, weight in zip(self.levels, contexts, weights, strict=False):
             weight[rows != UNSEEN] = level.backoff[rows[rows != UNSEEN]]
         return weights
 
     def probabilities(self, contexts: Rows, tokens: Ids) -> NDArray[np.float64]:
-        """Of each token after its context. contexts: (order - 1, positions); tokens: (positions,)"""
+        """P(token | context). contexts: (order - 1, positions); tokens: (positions,)"""
         probability = self.levels[0].probability.take(tokens).astype(np.float64)
         for n, (context, backoff) in enumerate(zip(contexts, self.backoffs(contexts), strict=True), start=1):
             rows = self._find(n, context, tokens)
@@ -105,7 +105,7 @@ class KneserNey:
         return probability
 
     def distribution(self, context: Rows) -> NDArray[np.float64]:
-        """Of every token after one context, (order - 1, 1). The tokens seen after a context lie side by side."""
+        """P(token | context) for every token. context: (order - 1, 1). A context's n-grams are adjacent rows."""
         probability, size = self.levels[0].probability.astype(np.float64), self.vocabulary_size
         for level, row, backoff in zip(self.levels[1:], context[:, 0], self.backoffs(context)[:, 0], strict=True):
             seen = slice(*level.key.searchsorted([row * size, (row + 1) * size]))
@@ -144,8 +144,7 @@ class KneserNey:
 def _adjusted_counts(tables: Path, size: int, order: int) -> tuple[list[Keys], list[Keys], list[Rows]]:
     """By order: each n-gram's key, its count, and the row of its last n - 1 tokens one level down.
 
-    Below the top order, the count is the number of different tokens seen before the n-gram. That is
-    Kneser and Ney's idea: "Francisco" is frequent, but a poor guess after anything but "San".
+    Below the top order, it is the continuation count: the number of distinct tokens seen before the n-gram.
     """
     unigrams = read_ngrams(tables, 1)
     keys, suffixes = [np.arange(size, dtype=np.int64)], [np.arange(size)]
@@ -169,9 +168,9 @@ def _adjusted_counts(tables: Path, size: int, order: int) -> tuple[list[Keys], l
     return keys, counts, suffixes
 
 
-def _in_slices(work: Callable[..., NDArray[Any]], kind: type, *columns: NDArray[Any]) -> NDArray[Any]:
-    """`work` on a few rows at a time, on several threads."""
-    result: NDArray[Any] = np.empty(len(columns[0]), kind)
+def _in_slices(work: Callable[..., NDArray[Any]], dtype: type, *columns: NDArray[Any]) -> NDArray[Any]:
+    """Apply `work` to slices of the columns, in parallel."""
+    result: NDArray[Any] = np.empty(len(columns[0]), dtype)
 
     def fill(rows: slice) -> None:
         result[rows] = work(*(column[rows] for column in columns))
@@ -181,7 +180,7 @@ def _in_slices(work: Callable[..., NDArray[Any]], kind: type, *columns: NDArray[
 
 
 def _context_rows(keys: list[Keys], size: int, first: Ids, *others: Ids) -> Rows:
-    """Walk down the trie. The n-grams are sorted, so only a short stretch of each level need be searched."""
+    """Walk down the trie. The n-grams are sorted, so only a short range of each level need be searched."""
     rows = first.astype(np.intp)
     for column, level in zip(others, keys[1:], strict=True):
         wanted = rows * size + column
@@ -195,8 +194,8 @@ def _suffix_rows(keys: Keys, lower_suffixes: Rows, size: int, context: Rows, las
     wanted = lower_suffixes.take(context) * size + last
     # Nearly sorted is enough, and a plain sort of leading bits and place is twice as fast as an argsort.
     bits, rows = len(wanted).bit_length(), np.empty(len(wanted), np.intp)
-    spare = max(int(keys[-1]).bit_length() + bits - 63, 0)
-    order = np.sort(wanted >> spare << bits | np.arange(len(wanted))) & ((1 << bits) - 1)
+    dropped_bits = max(int(keys[-1]).bit_length() + bits - 63, 0)
+    order = np.sort(wanted >> dropped_bits << bits | np.arange(len(wanted))) & ((1 << bits) - 1)
     rows[order] = keys.searchsorted(wanted.take(order))
     return rows
 
@@ -210,5 +209,5 @@ def _interpolated(
     context: Rows,
     suffix: Rows,
 ) -> NDArray[Any]:
-    own = (count - discount.take(count, mode="clip")) / total.take(context).clip(min=1)
-    return np.asarray(own + backoff.take(context) * lower.take(suffix))
+    discounted = (count - discount.take(count, mode="clip")) / total.take(context).clip(min=1)
+    return np.asarray(discounted + backoff.take(context) * lower.take(suffix))

@@ -1,6 +1,6 @@
 """Counting n-grams by sorting them, packed into integers.
 
-The stream of ids waits on disk. It is counted in shards, each of which holds the n-grams that begin with a
+The stream of ids is kept on disk. It is counted in shards, each of which holds the n-grams that begin with a
 range of token pairs. Shards are thus small, share no n-gram, and come out in order, so nothing is merged.
 """
 
@@ -38,20 +38,14 @@ def table_path(folder: Path, order: int) -> Path:
 
 
 def count_ngrams(
-    ids: Iterable[Ids],
-    vocabulary_size: int,
-    order: int,
-    lines: bool,
-    out: Path,
-    shard_tokens: int | None = None,
+    ids: Iterable[Ids], vocabulary_size: int, order: int, lines: bool, out: Path, shard_tokens: int | None = None
 ) -> None:
     """Write a table for each order up to `order`.
 
-    With `lines` the end mark also stands for a line's start, so it may begin or end an n-gram but not lie
-    inside one.
+    With `lines`, EOS also marks a line's start, so it may begin or end an n-gram but not be inside one.
     """
     with ExitStack() as stack:
-        # It has a name, so that other machines can count shards of it.
+        # A named file, so that other machines can count shards of it.
         path = Path(stack.enter_context(TemporaryDirectory(dir=out)), "ids")
         file = stack.enter_context(path.open("wb"))
         unigrams = np.zeros(vocabulary_size, np.int64)
@@ -85,9 +79,9 @@ def _pairs(stream: Ids, positions: NDArray[np.intp], bits: int) -> Keys:
 
 
 def _shards(stream: Ids, bits: int, shard_tokens: int) -> Iterator[tuple[int, int]]:
-    """Ranges of packed pairs that each cover about `shard_tokens` positions, judged from a sample."""
-    how_many = len(stream) // shard_tokens + 1
-    sample = np.sort(_pairs(stream, np.random.default_rng(0).integers(len(stream) - 1, size=how_many * 256), bits))
+    """Ranges of packed pairs that each cover about `shard_tokens` positions, estimated from a sample."""
+    shard_count = len(stream) // shard_tokens + 1
+    sample = np.sort(_pairs(stream, np.random.default_rng(0).integers(len(stream) - 1, size=shard_count * 256), bits))
     # No token is PAD, so starting above it leaves out the padding at the stream's end.
     lowest = (PAD + 1) << bits
     return pairwise(sorted({lowest, *sample[256::256].clip(min=lowest).tolist(), 1 << 2 * bits}))
@@ -106,15 +100,15 @@ def _count_shard(path: Path, bits: int, order: int, lines: bool, shard: tuple[in
     tables = []
     is_new = np.ones(len(columns[0]), bool)
     is_new[1:] = columns[0][1:] != columns[0][:-1]
-    is_whole = np.ones(len(is_new), bool)
+    is_complete = np.ones(len(is_new), bool)
     for n in range(2, order + 1):
         last = columns[n - 1]
         is_new[1:] |= last[1:] != last[:-1]
-        is_whole &= last != PAD
+        is_complete &= last != PAD
         if lines and n > 2:
-            is_whole &= columns[n - 2] != EOS
+            is_complete &= columns[n - 2] != EOS
         starts = np.flatnonzero(is_new)
-        counts, keep = np.diff(starts, append=len(is_new)), is_whole.take(starts)
+        counts, keep = np.diff(starts, append=len(is_new)), is_complete.take(starts)
         if not keep.all():
             starts, counts = starts[keep], counts[keep]
         tables.append(Ngrams([column.take(starts) for column in columns[:n]], counts))

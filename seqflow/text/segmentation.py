@@ -1,7 +1,7 @@
 """Finding where tokens start and end, for a whole piece of text at once.
 
-Each character gets a class from a table, and a token's edges follow from comparing neighbours. No Python
-runs for each token, which makes this several times faster than a regular expression.
+Each character gets a class from a table, and a token's edges follow from comparing neighbours. This is
+vectorised, and several times faster than a regular expression.
 """
 
 import sys
@@ -15,8 +15,8 @@ from seqflow.text.config import TokenKind
 
 Positions = NDArray[np.intp]
 
-_UNSEEN, SPACE, NEWLINE, LETTER, MARK, IDEOGRAPH, UNSPACED, APOSTROPHE, SYMBOL = range(9)
-# Scripts written without spaces, as their characters' Unicode names begin.
+_UNCLASSIFIED, SPACE, NEWLINE, LETTER, MARK, IDEOGRAPH, UNSPACED, APOSTROPHE, SYMBOL = range(9)
+# Scripts written without spaces, by the prefix of their characters' Unicode names.
 _CHINESE_AND_JAPANESE = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA")
 _UNSPACED_ALPHABETS = ("THAI", "LAO", "KHMER", "MYANMAR")
 _classes = np.zeros(sys.maxunicode + 1, np.uint8)
@@ -44,14 +44,14 @@ def character_classes(text: str) -> NDArray[np.uint8]:
     points = code_points(text)
     classes = _classes.take(points)
     if not classes.all():
-        for point in np.unique(points[classes == _UNSEEN]):
+        for point in np.unique(points[classes == _UNCLASSIFIED]):
             _classes[point] = _class_of(chr(point))
         classes = _classes.take(points)
     return classes
 
 
 def spans(text: str, kind: TokenKind, lines: bool = False) -> tuple[Positions, Positions]:
-    """Each token's start and end. With `lines` a line end is a token; for bpe these are the words to merge in."""
+    """Each token's start and end. With `lines` a line end is a token; for bpe these are the words before merging."""
     classes = character_classes(text)
     in_token = np.ones(len(classes), bool)
     if kind in ("word", "whitespace"):
@@ -73,7 +73,7 @@ def _continues(text: str, classes: NDArray[np.uint8], kind: TokenKind) -> NDArra
     wordlike[1:-1] |= (classes[1:-1] == APOSTROPHE) & wordlike[:-2] & wordlike[2:]
     joined: NDArray[np.bool_] = (wordlike[:-1] & wordlike[1:]) | (visible[:-1] & (classes[1:] == MARK))
     if kind == "bpe":
-        # A word takes the space before it, so joining the tokens gives the text back exactly.
+        # A word includes the space before it, so joining the tokens gives the text back exactly.
         leading_space = (code_points(text)[:-1] == ord(" ")) & visible[1:]
         symbol, indent = visible & ~wordlike, classes == SPACE
         indent[:-1] &= ~leading_space

@@ -1,4 +1,4 @@
-"""Many short texts: their ids laid end to end, and the hashes by which copies are known."""
+"""Many short texts: their concatenated ids, and hashes for finding duplicates."""
 
 import re
 import unicodedata
@@ -20,7 +20,7 @@ _LAYOUT_TAG = re.compile(r"</?(?:br|p|div|span|li|ul)\s*/?>")
 
 
 def normalised(text: str) -> str:
-    """One line in lower case, with one spelling for each character. Punctuation stays: it carries tone."""
+    """One line in lower case, in Unicode form NFKC. Punctuation stays: it carries tone."""
     return _LAYOUT_TAG.sub(" ", unicodedata.normalize("NFKC", text).lower()).replace("’", "'").replace("\n", " ")
 
 
@@ -31,7 +31,7 @@ def text_hashes(texts: Sequence[str]) -> Fingerprints:
 
 @dataclass(frozen=True)
 class Encoded:
-    """Texts laid end to end. Each ends with the end mark, so none is empty."""
+    """Concatenated texts. Each ends with EOS, so none is empty."""
 
     ids: Ids
     offsets: Rows

@@ -1,7 +1,7 @@
-"""The space between word tokens, which splitting into words throws away.
+"""A model of the whitespace between word tokens, which tokenizing discards.
 
-It is learnt for two reasons. Generated words are joined as the corpus joins them, in any language. And bits
-a character must charge for the spaces and line breaks, or words would get free what characters pay for.
+It joins generated words as the corpus does, in any language. It also adds the cost of whitespace to a word
+model's bits per character, which makes that score comparable with a character model's.
 """
 
 import math
@@ -13,15 +13,15 @@ import numpy as np
 
 from seqflow.text.segmentation import IDEOGRAPH, LETTER, MARK, UNSPACED, character_classes
 
-_STAND_INS = {LETTER: "a", MARK: "a", IDEOGRAPH: "字", UNSPACED: "字"}
-_KINDS_OF_SPACE = 32
+_PLACEHOLDERS = {LETTER: "a", MARK: "a", IDEOGRAPH: "字", UNSPACED: "字"}
+_WHITESPACE_ALPHABET_SIZE = 32
 
 
 def _contexts(tokens: Sequence[str]) -> Iterator[str]:
-    """The two characters on either side of each gap, with all letters alike."""
+    """The two characters on either side of each gap, with each letter replaced by a placeholder."""
     edges = "".join(token[0] + token[-1] for token in tokens)[1:-1]
     classes = character_classes(edges).tolist()
-    shapes = [_STAND_INS.get(kind, edge) for edge, kind in zip(edges, classes, strict=True)]
+    shapes = [_PLACEHOLDERS.get(kind, edge) for edge, kind in zip(edges, classes, strict=True)]
     return (left + right for left, right in zip(shapes[::2], shapes[1::2], strict=True))
 
 
@@ -30,9 +30,9 @@ class Spacing:
 
     def __init__(self, counts: dict[str, dict[str, int]]) -> None:
         self.counts = counts
-        self._anywhere: Counter[str] = Counter()
+        self._totals: Counter[str] = Counter()
         for gaps in counts.values():
-            self._anywhere.update(gaps)
+            self._totals.update(gaps)
 
     @classmethod
     def learn(cls, tokens: Sequence[str], gaps: Sequence[str]) -> Self:
@@ -47,8 +47,8 @@ class Spacing:
         return [costs[case] for case in cases]
 
     def _nats(self, context: str, gap: str) -> float:
-        log_probability = -(len(gap) + 1) * math.log(_KINDS_OF_SPACE)
-        for counts in (self._anywhere, self.counts.get(context, {})):
+        log_probability = -(len(gap) + 1) * math.log(_WHITESPACE_ALPHABET_SIZE)
+        for counts in (self._totals, self.counts.get(context, {})):
             if gap in counts:
                 log_probability = float(np.logaddexp(log_probability, math.log(counts[gap])))
             log_probability -= math.log(sum(counts.values()) + 1)

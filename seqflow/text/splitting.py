@@ -17,11 +17,11 @@ SPLITS = ("train", "valid", "test")
 
 
 def layout(split: Split | None, characters: int) -> list[tuple[str, float]]:
-    """The stretches of the text in order, each with its size.
+    """The sections of the text in order, each with its split and size.
 
-    By default a tenth each is held out, and less past a million characters. The last stretch before the test text
-    is trained on, since the newest text says most about what comes next. It is shorter than the validation text, so
-    as a corpus grows, some of that text is always new to the champion.
+    By default a tenth each is held out, and less past a million characters. The section just before the test text
+    is trained on, since the newest text best predicts it. It is shorter than the validation section, so as a
+    corpus grows, there is always validation text that the champion was not trained on.
     """
     if split:
         return list(zip(SPLITS, split, strict=True))
@@ -32,21 +32,21 @@ def layout(split: Split | None, characters: int) -> list[tuple[str, float]]:
 def split_text(
     cleaned: Path, characters: int, split: Split | None, kind: TokenKind, lines: bool, out: Path
 ) -> dict[str, int]:
-    """Write all three splits. One that came as files of its own is passed on whole."""
+    """Write all three splits. One that was given as separate files is copied unchanged."""
     whole = cleaned / "train.parquet"
-    named = [name for name in SPLITS[1:] if (cleaned / f"{name}.parquet").exists()]
-    stretches = [(name, size) for name, size in layout(split, characters) if name not in named]
-    names, sizes = [name for name, _ in stretches], [size for _, size in stretches]
+    given = [name for name in SPLITS[1:] if (cleaned / f"{name}.parquet").exists()]
+    sections = [(name, size) for name, size in layout(split, characters) if name not in given]
+    names, sizes = [name for name, _ in sections], [size for _, size in sections]
     if split and are_counts(split):
-        ends, reach = _ends_by_count(whole, sizes, kind, lines), 0
+        ends, max_shift = _ends_by_count(whole, sizes, kind, lines), 0
     else:
         ends = [round(characters * end / sum(sizes)) for end in accumulate(sizes)]
-        reach = int(characters * min(sizes) / sum(sizes) / 5)
+        max_shift = int(characters * min(sizes) / sum(sizes) / 5)
     written = {}
     for name in SPLITS:
         path = out / f"{name}.parquet"
-        parts = (text for index, text in _cut(text_pieces(whole), ends, reach, lines) if names[index] == name)
-        written[f"{name}_characters"] = write_text(path, text_pieces(cleaned / path.name) if name in named else parts)
+        parts = (text for index, text in _cut(text_pieces(whole), ends, max_shift, lines) if names[index] == name)
+        written[f"{name}_characters"] = write_text(path, text_pieces(cleaned / path.name) if name in given else parts)
         if not any(piece.strip() for piece in text_pieces(path)):
             raise InputError(
                 f"The split leaves no {name} text out of {characters:,} characters{' in whole lines' * lines}.\n"
@@ -67,22 +67,22 @@ def _ends_by_count(path: Path, counts: list[float], kind: TokenKind, lines: bool
     return [sum(map(len, head)) for head in heads]
 
 
-def _cut(text: Iterable[str], ends: list[int], reach: int, lines: bool) -> Iterator[tuple[int, str]]:
-    """Label text with the number of the stretch that it is in. `ends` are in characters."""
+def _cut(text: Iterable[str], ends: list[int], max_shift: int, lines: bool) -> Iterator[tuple[int, str]]:
+    """Label text with the index of the section that it is in. `ends` are in characters."""
     position = 0
     for piece in text:
         start = 0
         for index, end in enumerate(ends):
             if end > position + start and start < len(piece):
-                stop = _nearest_break(piece, end - position, reach, lines)
+                stop = _nearest_break(piece, end - position, max_shift, lines)
                 yield index, piece[start:stop]
                 start = stop
         position += len(piece)
 
 
-def _nearest_break(text: str, at: int, reach: int, lines: bool) -> int:
-    """The next line end if it is within `reach`, or else the next word's end. With `lines`, always a line end."""
-    if line_end := text.find("\n", at - 1, None if lines else at + reach) + 1:
+def _nearest_break(text: str, at: int, max_shift: int, lines: bool) -> int:
+    """The next line end if it is within `max_shift`, or else the next word's end. With `lines`, always a line end."""
+    if line_end := text.find("\n", at - 1, None if lines else at + max_shift) + 1:
         return line_end
-    word_end = re.compile(r"\s").search(text, at, at + min(reach, 100))
+    word_end = re.compile(r"\s").search(text, at, at + min(max_shift, 100))
     return word_end.start() if word_end else min(at, len(text))

@@ -1,4 +1,4 @@
-"""What the n-gram tables say: the most frequent of each order, and Zipf's law."""
+"""Statistics of the n-gram tables: the most frequent of each order, and a fit of Zipf's law."""
 
 from collections import Counter
 from pathlib import Path
@@ -25,19 +25,19 @@ STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 
 def summarise(folder: Path, tokenizer: Tokenizer, order: int) -> dict[str, list[Any]]:
-    """Each fact as a list, by order."""
+    """Each statistic as a list, by order."""
     orders = [_summarise(table_path(folder, n), tokenizer) for n in range(1, order + 1)]
-    return {fact: [summary[fact] for summary in orders] for fact in orders[0]}
+    return {name: [summary[name] for summary in orders] for name in orders[0]}
 
 
 def _summarise(path: Path, tokenizer: Tokenizer) -> dict[str, Any]:
-    how_many_have: Counter[int] = Counter()
+    counts_of_counts: Counter[int] = Counter()
     best: list[tuple[int, int, int]] = []
     with pq.ParquetFile(path) as file:
         for group in range(file.num_row_groups):
             counts = file.read_row_group(group, ["count"])[0].to_numpy()
-            values, how_many = np.unique(counts, return_counts=True)
-            how_many_have.update(dict(zip(values.tolist(), how_many.tolist(), strict=True)))
+            values, sizes = np.unique(counts, return_counts=True)
+            counts_of_counts.update(dict(zip(values.tolist(), sizes.tolist(), strict=True)))
             rows = np.flatnonzero(counts >= values[-TOP:][0])
             best += [(-counts[row], group, row) for row in rows[np.argsort(-counts[rows], kind="stable")[:TOP]]]
         best = sorted(best)[:TOP]
@@ -46,9 +46,9 @@ def _summarise(path: Path, tokenizer: Tokenizer) -> dict[str, Any]:
     ngrams = [tokenizer.vocabulary.to_tokens(ids) for *ids, _ in top]
     joiner = " " if tokenizer.spacing else ""
     only_stop_words = [all(token.strip().lower() in STOP_WORDS for token in ngram) for ngram in ngrams]
-    ranks, frequencies = _rank_curve(how_many_have)
+    ranks, frequencies = _rank_curve(counts_of_counts)
     return {
-        "distinct": how_many_have.total(),
+        "distinct": counts_of_counts.total(),
         "top": [[joiner.join(ngram), row[-1]] for ngram, row in zip(ngrams, top, strict=True)],
         "stop_word_share": float(np.mean(only_stop_words)) if top else None,
         "zipf_fit": zipf_fit(ranks, frequencies),
@@ -56,13 +56,13 @@ def _summarise(path: Path, tokenizer: Tokenizer) -> dict[str, Any]:
     }
 
 
-def _rank_curve(how_many_have: Counter[int]) -> tuple[list[int], list[int]]:
+def _rank_curve(counts_of_counts: Counter[int]) -> tuple[list[int], list[int]]:
     """Frequency at ranks that are evenly spaced on a log axis. Ranks start at 1, which that axis can show."""
-    if not how_many_have:
+    if not counts_of_counts:
         return [], []
-    frequencies, how_many = np.array(sorted(how_many_have.items(), reverse=True)).T
-    ranks = np.unique(np.geomspace(1, how_many.sum(), 200).round().astype(int))
-    return ranks.tolist(), frequencies[np.searchsorted(how_many.cumsum(), ranks)].tolist()
+    frequencies, sizes = np.array(sorted(counts_of_counts.items(), reverse=True)).T
+    ranks = np.unique(np.geomspace(1, sizes.sum(), 200).round().astype(int))
+    return ranks.tolist(), frequencies[np.searchsorted(sizes.cumsum(), ranks)].tolist()
 
 
 def zipf_fit(ranks: list[int], frequencies: list[int]) -> dict[str, float] | None:

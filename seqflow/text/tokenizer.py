@@ -25,13 +25,13 @@ _ANY_CHARACTER_NATS = math.log(sys.maxunicode + 1)
 
 
 class Measured(NamedTuple):
-    """A text's ids, with what it takes to turn their probabilities into bits a character."""
+    """A text's ids, with what is needed to turn their probabilities into bits per character."""
 
     ids: Ids
     characters: NDArray[np.int64]
-    """How much of the text each token stands for."""
+    """How many characters each token covers."""
     extra_nats: NDArray[np.float64]
-    """The cost of what the id leaves unsaid: an unknown token's spelling, and the space before a word."""
+    """The cost of what the id does not encode: an unknown token's spelling, and the space before a word."""
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Tokenizer:
             counts = counts.filter(pc.invert(is_end))
         if kind == "bpe":
             subwords, counts = _learn_subwords(counts, settings)
-            min_frequency = 0  # a subword that training always merged away can still turn up in new text
+            min_frequency = 0  # a subword that training always merged away can still occur in new text
         elif kind != "char":
             spacing = Spacing.learn(*_tokens_and_gaps(sample, kind, cleaning.lines))
         vocabulary = Vocabulary.build(counts, min_frequency, max_size, settings.reserved, line_ends)
@@ -87,7 +87,7 @@ class Tokenizer:
 
     @cached_property
     def start(self) -> int:
-        """What a model is shown before a text's first token: the nearest thing to a fresh start it knows."""
+        """The context for a text's first token: EOS, or else a line break, full stop or space in the vocabulary."""
         if self.cleaning.lines:
             return EOS
         breaks: list[int] = self.vocabulary.to_ids(["\n", ".", "。", " "])
@@ -103,7 +103,7 @@ class Tokenizer:
         return pa.DictionaryArray.from_arrays(indices, distinct.dictionary)
 
     def _spelling_nats(self, token: str) -> float:
-        """Spell a word out, and end it, by the letter frequencies of the known words."""
+        """The cost of an unknown word and its end, under the character frequencies of the vocabulary."""
         if self.spacing is None:
             return _ANY_CHARACTER_NATS * len(token)
         letters, total = self._letters
@@ -146,11 +146,11 @@ def _learn_subwords(counts: pa.Table, settings: Tokenizing) -> tuple[Subwords, p
     words: dict[str, int] = dict(zip(counts["token"].to_pylist(), counts["count"].to_pylist(), strict=True))
     alphabet = set("".join(words))
     if settings.max_vocabulary:
-        how_many = settings.max_vocabulary - len(MARKS) - len(settings.reserved) - len(alphabet)
+        max_merges = settings.max_vocabulary - len(MARKS) - len(settings.reserved) - len(alphabet)
     else:
         # A subword needs many examples to be learnt well, so a small corpus gets few.
-        how_many = min(8000, 4 * math.isqrt(sum(len(word) * count for word, count in words.items())))
-    subwords = Subwords(learn_merges(words, how_many))
+        max_merges = min(8000, 4 * math.isqrt(sum(len(word) * count for word, count in words.items())))
+    subwords = Subwords(learn_merges(words, max_merges))
     totals = dict.fromkeys([*alphabet, *map("".join, subwords.merges)], 0)
     for word, count in words.items():
         for subword in subwords.split(word):

@@ -18,14 +18,14 @@ PAD, UNK, BOS, EOS = range(len(MARKS))
 
 
 class Vocabulary:
-    """The marks, then reserved tokens, then the rest in falling frequency.
+    """The special tokens (MARKS), then reserved tokens, then the rest by descending frequency.
 
-    A mark is only ever made from its id. Text that spells "<pad>" is an ordinary token with an id of its own.
+    Text never maps to a special token: a literal "<pad>" is an ordinary token with its own id.
     """
 
     def __init__(self, table: pa.Table) -> None:
         self.table = table
-        self._spellings = table["token"].combine_chunks()[len(MARKS) :]
+        self._ordinary_tokens = table["token"].combine_chunks()[len(MARKS) :]
 
     @classmethod
     def build(
@@ -36,7 +36,7 @@ class Vocabulary:
         reserved: Sequence[str] = (),
         line_ends: int = 0,
     ) -> Self:
-        """counts: a row for each distinct `token`, with its `count`. Ties go by spelling."""
+        """counts: a row for each distinct `token`, with its `count`. Ties are broken by string order."""
         first = pa.array(list(dict.fromkeys(reserved)), pa.string())
         first_counts = counts["count"].take(pc.index_in(first, counts["token"].combine_chunks())).fill_null(0)
         frequent = pc.greater_equal(counts["count"], min_frequency)
@@ -61,18 +61,18 @@ class Vocabulary:
         """How often each id occurs in the training text."""
         return np.array(self.table["count"])
 
-    def lookup(self, tokens: pa.Array) -> Ids:
-        found = pc.index_in(tokens, self._spellings).fill_null(UNK - len(MARKS))
+    def _lookup(self, tokens: pa.Array) -> Ids:
+        found = pc.index_in(tokens, self._ordinary_tokens).fill_null(UNK - len(MARKS))
         return np.asarray(found.to_numpy() + len(MARKS), np.int32)
 
     def ids_of(self, tokens: pa.DictionaryArray, lines: bool) -> Ids:
-        """With `lines`, a line end becomes the end mark."""
-        if len(tokens.dictionary) < len(self):  # the hash table is built anew each time, so of the smaller side
-            places = pc.index_in(self._spellings, tokens.dictionary).fill_null(-1).to_numpy()
+        """With `lines`, a line end becomes EOS."""
+        if len(tokens.dictionary) < len(self):  # each call builds a hash table, so use the smaller side
+            places = pc.index_in(self._ordinary_tokens, tokens.dictionary).fill_null(-1).to_numpy()
             ids = np.full(len(tokens.dictionary), UNK, np.int32)
             ids[places[places >= 0]] = np.flatnonzero(places >= 0) + len(MARKS)
         else:
-            ids = self.lookup(tokens.dictionary)
+            ids = self._lookup(tokens.dictionary)
         if lines:
             ids[pc.equal(tokens.dictionary, "\n").to_numpy(zero_copy_only=False)] = EOS
         return np.asarray(ids.take(tokens.indices.to_numpy()))
@@ -82,7 +82,7 @@ class Vocabulary:
         if isinstance(tokens, str):
             return self.to_ids([tokens])[0]
         if all(isinstance(token, str) for token in tokens):
-            return self.lookup(pa.array(tokens, pa.string())).tolist()
+            return self._lookup(pa.array(tokens, pa.string())).tolist()
         return [self.to_ids(inner) for inner in tokens]
 
     def to_tokens(self, ids: int | Sequence[Any]) -> Any:
