@@ -14,21 +14,21 @@ class Cleaning(Settings):
     clean: Literal["default", "letters", "none"] = "default"
     """default keeps every script, case, digits and punctuation; letters keeps only a to z."""
     lines: bool = False
-    """Each line is a sentence of its own: it gets an end mark, and no n-gram runs across it."""
+    """Treat each line as a sentence: it gets an end-of-sentence token, and no n-gram spans two lines."""
 
 
 class Reading(Cleaning, FileReading):
     max_tokens: int | None = Field(None, ge=1)
-    """Use only the first so many tokens of DATA."""
+    """Use at most this many tokens, from the start of DATA."""
 
 
 class Tokenizing(Settings):
     tokens: TokenKind | None = None
-    """What a token is. By default words for stats, and worked out from the text for a language model."""
+    """The kind of token. By default words for stats; a language model chooses from the text."""
     min_frequency: int | None = Field(None, ge=1)
     """Rarer tokens become the unknown token. By default 1, or 2 for a language model of words."""
     max_vocabulary: int | None = Field(None, ge=8, le=10_000_000)
-    """The most tokens in the vocabulary, marks included. For bpe, the size to merge up to."""
+    """The maximum vocabulary size, including special tokens. For bpe, the target size."""
     reserved: tuple[str, ...] = ()
     """Tokens that get the first ids, whether or not the text has them."""
 
