@@ -118,6 +118,8 @@ SPELLINGS = [
         )
     ],
     (QUARTERS, "Quarter", "{t.year}{q}"),
+    (QUARTERS, "Perioden", "{t.year}KW0{q}"),
+    *[(MONTHS, "Period", spelling) for spelling in ("0{t:%m}.{t.year}", "{t.year}0{t:%m}", "Month ended {t:%d %B %Y}")],
     (QUARTERS, "FY,Qtr", "FY{t:%y},{q}"),
     (QUARTERS, "Yr,Period", "{t:%y},{q}"),
     (QUARTERS, "Quartal,Geschäftsjahr", "{roman},{t.year}"),
@@ -416,3 +418,96 @@ def test_a_few_rows_do_not_become_millions_of_zeros(saved):
     with pytest.raises(InputError, match="301 rows for 63,000,001 steps"):
         read(path, absent="zero")
     assert time.monotonic() - began < 5
+
+
+def compact(years, with_quarters):
+    cells = [("Row Labels", "Sum of Sales")]
+    for year in years:
+        values = amounts(48).reshape(4, 12)[year - 2019]
+        cells.append((year, values.sum()))
+        for month, value in enumerate(values):
+            cells += [(f"Qtr{month // 3 + 1}", values[month : month + 3].sum())] * (with_quarters and month % 3 == 0)
+            cells.append((f"{MONTHS[month]:%b}", value))
+    return rows(*cells, ("Grand Total", amounts(48).sum()))
+
+
+@pytest.mark.parametrize("with_quarters", [False, True])
+def test_a_compact_pivot_is_dated_also_in_a_later_file(saved, with_quarters):
+    data = read(saved(compact([2019, 2020, 2021], with_quarters), "a.csv"))
+    assert points(data) == {"Sum of Sales": dated(MONTHS[:36], amounts(48)[:36])}
+    later = read_like(saved(compact([2022], with_quarters), "b.csv"), data)
+    assert points(later) == {"Sum of Sales": dated(MONTHS[36:], amounts(48)[36:])}
+
+
+def test_a_label_that_is_written_once_holds_for_the_rows_under_it(saved):
+    above, beside = [("Row Labels", "Units")], [("Product", "Month", "Units")]
+    for name, values in SHOP.drop(columns="Colgate Total").items():
+        above += [(name, values.sum()), *((t.date(), value) for t, value in values.items())]
+        beside += [(name * (t == MONTHS[0]), t.date(), value) for t, value in values.items()]
+        beside.append((f"{name} Total", "", values.sum()))
+    for cells in (above, beside):
+        assert points(read(saved(rows(*cells), "a.csv"))) == {name: SOLD[name] for name in ("Kettle", "Mat")}
+    by_month = [(t.date() if name == "Kettle" else "", name, SHOP[name][t]) for t in MONTHS for name in SHOP]
+    assert points(read(saved(rows(("Month", "Product", "Units"), *by_month), "b.csv"))) == SOLD
+
+
+@pytest.mark.parametrize(
+    ("header", "spelling"), [("Time,Zone", "%F %R,%Z"), ("Date,Time,tz", "%F,%R,%Z"), ("Time,Offset", "%F %R,%z")]
+)
+def test_a_zone_in_a_column_of_its_own(saved, header, spelling):
+    times = pd.date_range("2023-10-25", periods=240, freq="h", tz="UTC")
+    cells = times.tz_convert("Europe/Berlin").strftime(spelling)
+    [found] = points(read(saved(lines(cells, amounts(240), f"{header},v"), "a.csv"))).values()
+    assert {pd.Timestamp(t): value for t, value in found.items()} == dict(zip(times, amounts(240), strict=True))
+
+
+def test_regions_are_not_time_zones(saved):
+    times = pd.date_range("2023-10-25", periods=60, freq="h")
+    cells = [(t, zone, value) for zone in ("EAST", "WEST") for t, value in zip(times, amounts(60), strict=True)]
+    assert list(points(read(saved(rows(("Time", "Zone", "MW"), *cells), "a.csv")))) == ["EAST", "WEST"]
+
+
+def test_an_hour_may_be_a_range(saved):
+    times = pd.date_range("2023-03-01", periods=96, freq="h")
+    cells = [f"{t:%F,%R}-{t + pd.Timedelta(hours=1):%R}" for t in times]
+    found = outline(read(saved(lines(cells, amounts(96), "Date,Interval,v"), "a.csv")))
+    assert found[:3] == (96, "hourly", "2023-03-01T00:00:00")
+
+
+@pytest.mark.parametrize(("time_mark", "value_mark"), [(" (p)", ""), (" [r]", ""), ("*", "*"), ("", " p")])
+def test_provisional_figures_are_points(saved, time_mark, value_mark):
+    cells = [(f"{t:%b %Y}", value) for t, value in zip(MONTHS, amounts(48), strict=True)]
+    cells[-2:] = [(f"{t}{time_mark}", f"{value}{value_mark}") for t, value in cells[-2:]]
+    assert points(read(saved(rows(("Month", "v"), *cells), "a.csv"))) == {"v": dated(MONTHS, amounts(48))}
+
+
+def test_a_title_and_footnotes_in_the_column_of_years(saved):
+    body = "".join(f"{t.year};{GERMAN[t.month - 1]};{value}\n" for t, value in zip(MONTHS, amounts(48), strict=True))
+    text = f"Tabelle: 45212\nUmsatz;;\n;;EUR\n{body}__________\n© Statistisches Amt, 2023\n"
+    assert list(points(read(saved(text, "a.csv"))).values()) == [dated(MONTHS, amounts(48))]
+
+
+def test_what_only_looks_like_a_total_stays(saved):
+    def values(text, **options):
+        return [one.values.tolist() for one in read(saved(text, "a.csv"), **options).panel.series]
+
+    sold = amounts(48).tolist()
+    for ending in ([*sold[:-1], sum(sold[:-1])], [0] * 40 + [1, 0, 1, 1, 1, 1, 0, 5]):
+        assert values(lines(MONTHS.date, ending)) == [ending]
+    products = {"Total Care": sold, "Rye": sold[::-1]}
+    cells = [(t.date(), name, own[place]) for place, t in enumerate(MONTHS) for name, own in products.items()]
+    assert values(rows(("Month", "Product", "Units"), *cells)) == [sold, sold[::-1]]
+    undated = [row for value in sold for row in (("Total Care", value), ("Rye", 7))]
+    assert values(rows(("Product", "Units"), *undated), series=["Product"]) == [sold, [7] * 48]
+    remarks = [(value, "rain all day" if place in (5, 40) else f"r{place}") for place, value in enumerate(sold)]
+    assert values(rows(("Units", "Note"), *remarks), time=["none"]) == [sold]
+    assert values(rows(("Total area", *MONTHS.date), ("North", *sold), ("South", *sold))) == [sold, sold]
+    assert values(lines([*range(1, 49), "Max", "Count"], [*sold, max(sold), 48], "Batch,v")) == [sold]
+
+
+def test_small_counts_and_stock_may_end_low(saved):
+    demand = [1, 3, 2, 2] * 11 + [0] * 4
+    assert points(read(saved(rows(("Part", *MONTHS.date), ("x", *demand)), "a.csv"))) == {
+        "value": dated(MONTHS, demand)
+    }
+    assert outline(read(saved(lines(MONTHS.date, [*amounts(47), 100], "Month,Stock on hand"), "b.csv")))[0] == 48

@@ -28,6 +28,7 @@ from seqflow.sources.download import fetch_split
 from seqflow.sources.paths import local_files
 from seqflow.sources.times import time_order
 from seqflow.sources.writing import write_table
+from seqflow.text.columns import texts_in
 
 
 def read(path, **columns):
@@ -181,9 +182,7 @@ def test_columns_are_worked_out_only_when_one_reading_makes_sense(saved_table, r
 
 def test_an_unquoted_comma_is_mended_after_the_text_and_refused_elsewhere(saved, reviews):
     rows = [(text.replace(",", "" if number % 5 else ","), label) for number, (text, label) in enumerate(reviews(30))]
-    assert read(saved("label,text\n" + "".join(f"{label},{text}\n" for text, label in rows), "a.csv")) == [
-        (text.replace(", ", ","), label) for text, label in rows
-    ]
+    assert read(saved("label,text\n" + "".join(f"{label},{text}\n" for text, label in rows), "a.csv")) == rows
     with pytest.raises(InputError, match="line 2, has more cells"):
         read(saved("text,label\n" + "".join(f"{text},{label}\n" for text, label in rows), "a.csv"))
 
@@ -462,3 +461,11 @@ def test_a_line_above_dated_numbers_is_no_row(saved):
 def test_a_total_under_ratings_is_no_class(saved_table, reviews):
     _, metadata = cleaned(saved_table([*reviews(30, classes=(1, 2, 5)), ("Total", 80)]))
     assert (metadata["labels"], metadata["dropped"]) == (["1", "2", "5"], {"total": 1})
+
+
+@pytest.mark.parametrize("start", ["", "sad,"])
+def test_a_text_that_spills_keeps_its_spaces(saved, start):
+    header = "label,text" if start else "source"
+    path = saved(f"{header}\n" + f"{start}The king is here.\n" * 5 + f"{start}The sad king, too,  yes.\n", "a.csv")
+    table = table_files.read_table([path], FileReading(), header.split(","))
+    assert texts_in(table, [table.declared_width - 1])[0][-1] == "The sad king, too,  yes."

@@ -47,6 +47,22 @@ class Columnar:
         place = self.place
         self.place = lambda row: place(int(np.flatnonzero(wanted)[row]))
 
+    def blank(self, column: int) -> NDArray[np.bool_]:
+        return np.asarray(pc.equal(self.columns[column], ""))
+
+    def codes(self, places: list[int]) -> NDArray[np.int64]:
+        """A number for each row, the same where all these columns are."""
+        codes = np.zeros(len(self), np.int64)
+        for column in (self.columns[place].dictionary_encode().combine_chunks() for place in places):
+            codes *= len(column.dictionary)
+            codes += column.indices.to_numpy()
+        return codes
+
+    def distinct(self, places: list[int]) -> int:
+        codes = self.codes(places)
+        codes.sort()
+        return 1 + int(np.count_nonzero(codes[1:] != codes[:-1]))
+
     def quote(self, column: int, row: int) -> str:
         """A cell and where it is, for a message."""
         cell = self.columns[column][row].as_py()
@@ -55,6 +71,18 @@ class Columnar:
 
 def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.utf8_trim_whitespace(column.fill_null(""))
+
+
+def matches(column: pa.ChunkedArray, pattern: str) -> NDArray[np.bool_]:
+    return np.asarray(pc.match_substring_regex(column, pattern))
+
+
+def stacked(columns: Iterable[pa.ChunkedArray]) -> pa.ChunkedArray:
+    return pa.chunked_array([chunk for cells in columns for chunk in cells.chunks], pa.string())
+
+
+def filled_down(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.fill_null_forward(pc.if_else(pc.equal(column, ""), None, column)).fill_null("")
 
 
 def cells_at(column: pa.ChunkedArray, rows: Iterable[int]) -> pa.ChunkedArray:
@@ -82,8 +110,5 @@ def read_columns(files: list[Path], reading: TableReading, expected: Collection[
     head = joined(heads, files)
     for part, count in zip(parts, np.diff(starts), strict=True):
         part += [pa.chunked_array([pa.repeat("", count)]) for _ in head.names[len(part) :]]
-    whole = [
-        pa.chunked_array([chunk for cells in column for chunk in cells.chunks], pa.string())
-        for column in zip(*parts, strict=True)
-    ]
+    whole = [stacked(column) for column in zip(*parts, strict=True)]
     return Columnar(head, whole, lambda row: places[(index := bisect(starts, row) - 1)](row - starts[index]))

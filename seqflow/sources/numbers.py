@@ -10,13 +10,22 @@ from numpy.typing import NDArray
 
 from seqflow.base.errors import InputError
 from seqflow.sources.columnar import Columnar
+from seqflow.sources.time_words import FOOTNOTE
 
 LARGEST = 1e30
 NO_VALUE = ("", "na", "n/a", "n.a.", "nan", "null", "none", "missing", "-", "--", "–", "—", "?", ".", "..", "...", ":")
 SPREADSHEET_ERRORS = ("#n/a", "#value!", "#ref!", "#name?", "#div/0!", "#num!", "#nv")
+TOTAL_WORDS = (
+    r"(?:sub|grand|sous|zwischen|end|jahres|monats|eind)?-?(?:tota+l(?:s|e|es|i|t)?|totaux|sum(?:me|ma|a)?|soma|somme)"
+    r"|(?:ins)?gesamt\pL*|ergebnis|ytd|overall|all|average|avg|mean|mittelwert|durchschnitt|moyenne|promedio"
+    r"|razem|ogółem|celkem|összesen|yhteensä|i alt|toplam|итого?|всего|σύνολο|[合总總小累][计計]|합계|총계|소계"
+    r"|median|min(?:imum)?|max(?:imum)?|count|annual|m13"
+)
+"""What reports call a row that sums up others. M13 is the year's mean in US labour statistics."""
+ONLY_TOTAL = rf"(?i)^\PL*(?:grand )?(?:{TOTAL_WORDS})\PL*$"
 _SLICE_ROWS = 500_000
 _CURRENCIES = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|元|円"
-_DECORATION = rf"{_CURRENCIES}|[%'’\s\p{{Z}}]|°[CF]?"
+_DECORATION = rf" [depru]$|{FOOTNOTE}|{_CURRENCIES}|[%'’\s\p{{Z}}]|°[CF]?"
 _EXPONENT = r"([eE][-+]?\d+)?$"
 _WITH_POINT = rf"^[-+]?(\d*\.?\d+|\d+\.|[1-9]\d{{0,2}}(,\d\d)*(,\d{{3}})+(\.\d*)?){_EXPONENT}"
 _WITH_COMMA = rf"^[-+]?(\d*,?\d+|\d+,|[1-9]\d{{0,2}}(\.\d{{3}})+(,\d*)?){_EXPONENT}"
@@ -32,19 +41,14 @@ class Numbers(NamedTuple):
     """The mark that the column showed, or else auto."""
 
 
-def _flags(column: pa.ChunkedArray) -> NDArray[np.bool_]:
-    return np.asarray(column.to_numpy(zero_copy_only=False), bool)
-
-
 def _bare(cells: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
     """Only digits, signs and marks; null for a cell that says there is no value."""
     marks = pa.array([*NO_VALUE, *SPREADSHEET_ERRORS, *(mark.lower() for mark in missing)])
     cells = pc.if_else(pc.is_in(pc.utf8_lower(cells), marks), None, cells)
     if not pc.any(pc.match_substring_regex(cells, r"[^-\d.,]|.-")).as_py():
         return cells
-    cells = pc.replace_substring(
-        pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), _DECORATION, ""), "−", "-"
-    )
+    cells = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), _DECORATION, "")
+    cells = pc.replace_substring(cells, "−", "-")
     cells = pc.replace_substring_regex(cells, r"^\((.+)\)$|^([\d.,]+)-$", r"-\1\2")
     return pc.replace_substring_regex(cells, "^-$", "0")  # how an accounting format writes zero: "$ -"
 
@@ -57,9 +61,15 @@ def share_of_numbers(cells: pa.ChunkedArray, missing: list[str]) -> float:
 
 def read_numbers(table: Columnar, column: int, missing: list[str], decimal: Decimal, usual: Decimal) -> Numbers:
     """`decimal` is what the user said. `usual` settles a column that could be read either way."""
-    bare = _bare(table.columns[column], missing)
+    cells = table.columns[column]
+    stated = [float(mark.replace(",", ".")) for mark in missing if re.fullmatch(r"-?\d+([.,]\d+)?", mark)]
+    if not stated and pc.all(pc.ascii_is_decimal(cells)).as_py():  # plain counts need none of the slow patterns
+        counts = np.array(cells.cast(pa.float64()))
+        if counts.max() <= LARGEST:
+            return Numbers(counts, np.zeros(len(cells), bool), "auto")
+    bare = _bare(cells, missing)
     fits = {
-        mark: _flags(pc.match_substring_regex(bare, pattern).fill_null(True))
+        mark: np.asarray(pc.match_substring_regex(bare, pattern).fill_null(True))
         for mark, pattern in (("point", _WITH_POINT), ("comma", _WITH_COMMA))
     }
     shown: Decimal = "auto"
@@ -68,19 +78,17 @@ def read_numbers(table: Columnar, column: int, missing: list[str], decimal: Deci
     mark = next((mark for mark in (decimal, shown, usual) if mark != "auto"), None) or _settle(table, column, bare)
     values = np.empty(len(bare))
     for rows in (slice(first, first + _SLICE_ROWS) for first in range(0, len(bare), _SLICE_ROWS)):
-        digits = pc.replace_substring(
-            pc.if_else(fits[mark][rows], bare[rows], None), "," if mark == "point" else ".", ""
-        )
+        readable = pc.if_else(fits[mark][rows], bare[rows], None)
+        digits = pc.replace_substring(readable, "," if mark == "point" else ".", "")
         values[rows] = pc.replace_substring(digits, ",", ".").cast(pa.float64())
     is_too_large = np.abs(values) > LARGEST
-    stated = [float(mark.replace(",", ".")) for mark in missing if re.fullmatch(r"-?\d+([.,]\d+)?", mark)]
     values[is_too_large | np.isin(values, stated)] = np.nan
     return Numbers(values, ~fits[mark] | is_too_large, shown)
 
 
 def _settle(table: Columnar, column: int, bare: pa.ChunkedArray) -> Decimal:
     """Every mark in the column stands before three digits, as in 1,234. Only the kind of file can tell more."""
-    marked = _flags(pc.match_substring_regex(bare, "[.,]").fill_null(False))
+    marked = np.asarray(pc.match_substring_regex(bare, "[.,]").fill_null(False))
     if not marked.any():
         return "point"
     row = int(marked.argmax())

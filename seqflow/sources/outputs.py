@@ -28,9 +28,8 @@ class OutputRecord:
 
     def is_replaceable(self) -> bool:
         """Whether it holds nothing, or only what was written."""
-        return not (self.path.exists() and self.path.stat().st_size) or file_digest(self.path) == self._recorded(
-            "sha256"
-        )
+        is_empty = not (self.path.exists() and self.path.stat().st_size)
+        return is_empty or file_digest(self.path) == self._recorded("sha256")
 
     def belongs_to_job(self) -> bool:
         return bool(self._recorded("job"))

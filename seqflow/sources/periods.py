@@ -9,12 +9,12 @@ import numpy as np
 
 from seqflow.base.errors import InputError
 from seqflow.sources.calendars import Whole
-from seqflow.sources.time_words import MONTHS, folded, heading_unit, is_fiscal, month_names, units
+from seqflow.sources.time_words import FOOTNOTE, MONTHS, folded, heading_unit, is_fiscal, month_names, units
 
 IN_A_YEAR = {"year": 1, "half": 2, "quarter": 4, "month": 12, "week": 54}
 _FILLERS = {"st", "nd", "rd", "th", "er", "e", "eme", "o", "of", "de", "第", "年第", "no", "nr", "iso"}
 _NUMERALS = {"i": "1", "ii": "2", "iii": "3", "iv": "4", "first": "1", "second": "2", "third": "3", "fourth": "4"}
-_YEAR, _UNIT, _NUMBER = r"(?P<year>\d{4}|\d\d)(?: (?P<next>\d{4}|\d\d))?", r"(?P<unit>[a-z]+)", r"(?P<number>\d\d?)"
+_YEAR, _UNIT, _NUMBER = r"(?P<year>\d{4}|\d\d)(?: (?P<next>\d{4}|\d\d))?", r"(?P<unit>[a-z]+)", r"0?(?P<number>\d\d?)"
 _PARTS = [f"{_UNIT} {_NUMBER}", f"{_NUMBER} {_UNIT}"]
 _SHAPES = [
     *(shape for part in _PARTS for shape in (part, f"{_YEAR} {part}", f"{part} {_YEAR}")),
@@ -53,9 +53,12 @@ def full_year(digits: str) -> int:
 
 def read_periods(texts: list[str]) -> list[Period | None]:
     months = month_names(texts[:500])
-    periods = [_period(text, months) for text in texts]
+    periods = [_period(re.sub(FOOTNOTE, "", text), months) for text in texts]
     if all(re.search(r"S[12]\b", text) for text, one in zip(texts, periods, strict=True) if one):
         return [one and one._replace(unit="half") for one in periods]  # S is a semestre as well as a semaine
+    weeks = [one for one in periods if one and one.year and one.unit == "week"]
+    if len(set(weeks)) > 7 and {one.number for one in weeks} == {1, 2, 3, 4}:  # KW is a kwartaal as well as a week
+        return [one._replace(unit="quarter") if one in weeks and one else one for one in periods]
     # 2010-11 is a month, unless its neighbours are 2009-10 and 2011-12.
     bare = [one for one in periods if one and one.year and not one.unit]
     if len(set(bare)) > 1 and all(one.number == ((one.year or 0) + 1) % 100 for one in bare):
@@ -87,11 +90,8 @@ def _period(text: str, months: dict[str, str]) -> Period | None:
         if following and not (may_span and year and int(following) % 100 == (year + 1) % 100):
             continue
         if not unit or (unit != "week") <= number <= IN_A_YEAR.get(unit, -1):
-            return (
-                Period(year, unit, number, is_named and unit == "month", bool(following))
-                if 1600 < (year or 2000) < 2300
-                else None
-            )
+            period = Period(year, unit, number, is_named and unit == "month", bool(following))
+            return period if 1600 < (year or 2000) < 2300 else None
     return None
 
 
@@ -130,12 +130,8 @@ def first_days(texts: list[str], heading: str, counting: Counting) -> tuple[list
 
     turn = (first.is_named and counting.start) or _turn(years, numbers) or counting.turn
     fiscal = first.spans or is_fiscal(f"{heading} {example}")
-    if (
-        fiscal
-        and first.is_named
-        and not turn
-        and not (np.abs(np.diff(12 * years + numbers)) == 1).sum() > len(found) / 2
-    ):
+    is_in_order = (np.abs(np.diff(12 * years + numbers)) == 1).sum() > len(found) / 2
+    if fiscal and first.is_named and not (turn or is_in_order):
         raise InputError(
             f'The months in column "{heading}", such as {example}, are of a fiscal year, and the rows do not show '
             "when it starts.\nGive its first month, as in --fiscal-start 7."

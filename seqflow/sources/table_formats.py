@@ -80,8 +80,19 @@ def _text_parts(document: Document, asked: Asked) -> Iterator[Part]:
         else:
             grid = parse_delimited(text, name, separator, "\t" if document.suffix in (".tsv", ".tab") else ",", line)
             table = _table(name, grid, grid.rows, asked, first)
+            _restore_spaces(table, text, line)
             first, separator = first or replace(table, rows=[], places=[]), grid.separator
             yield Part.of(table)
+
+
+def _restore_spaces(table: Table, text: str, first_line: int) -> None:
+    """A space after a separator is padding, except in a text that has spilt out of its column."""
+    if len(table.names) > (width := table.declared_width):
+        lines = text.split("\n")
+        for row, place in zip(table.rows, table.places, strict=True):
+            if any(row[width:]) and '"' not in (line := lines[int(place.split()[1]) - first_line]):
+                spilt = line.split(table.separator)[width:]
+                row[width : width + len(spilt)] = spilt
 
 
 def _separator(text: str, suffix: str, asked: Asked) -> str | None:
@@ -105,12 +116,8 @@ def _table(name: str, grid: Grid, texts: list[list[str]], asked: Asked, first: T
     limit_columns(name, max(map(len, texts), default=0))
     filled = [index for index, row in enumerate(texts) if any(map(str.strip, row))]
     if first:
-        names, declared, start, above = (
-            first.names[: first.declared_width * first.has_header],
-            first.declared_width,
-            0,
-            0,
-        )
+        declared, start, above = first.declared_width, 0, 0
+        names = first.names[:declared] if first.has_header else []
     elif not filled:
         raise InputError(f"{name} is empty. Give a file that holds some rows.")
     else:
@@ -142,10 +149,8 @@ def _parquet(document: Document, as_arrow: bool) -> Part:
     except (pa.ArrowException, OSError):
         raise InputError(f"{document.name} is not a whole Parquet file. Write it again.") from None
     # pandas stores the index of a filtered frame, which is only its old row numbers.
-    labels = [
-        own.name for own in found.schema if own.name.startswith("__index_level_") and pa.types.is_integer(own.type)
-    ]
-    found = found.drop_columns(labels)
+    indexes = [own for own in found.schema if own.name.startswith("__index_level_")]
+    found = found.drop_columns([own.name for own in indexes if pa.types.is_integer(own.type)])
     table = Table.of_records(document.name, [] if as_arrow else found.to_pylist(), names=found.column_names)
     return Part(table, lambda row: f"row {row + 1}", found.columns if as_arrow else None)
 

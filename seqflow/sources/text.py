@@ -90,13 +90,9 @@ def documents(files: list[Path]) -> Iterator[Document]:
                     if not is_clutter(PurePosixPath(name).parts):
                         yield Document(f"{name} in {path}", stream, path / name.lstrip("/"))
             else:
+                unpacked = path.with_suffix("") if path.suffix.lower() in _OPENERS else path
                 with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as stream:
-                    yield Document(
-                        str(path),
-                        stream,
-                        path.with_suffix("") if path.suffix.lower() in _OPENERS else path,
-                        room_for(path),
-                    )
+                    yield Document(str(path), stream, unpacked, room_for(path))
 
 
 def survey(files: list[Path], limit: int | None) -> dict[PurePath, bytes]:

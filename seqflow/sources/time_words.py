@@ -12,6 +12,8 @@ from typing import Any
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 WORD = re.compile(r"[^\W\d_]+")
+FOOTNOTE = r" ?(?:\*+|[(\[](?:[a-z]|[PRE]|(?i:prov|prel|est|rev)[a-z]*\.?|YR\d{4}|[月火水木金土日])[)\]])$"
+"""What follows a time or a number and is no part of it: a mark for provisional or revised, or a weekday."""
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _LANGUAGES = 42
 """The most used. Rarer ones would claim too many ordinary words."""

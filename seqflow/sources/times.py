@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from seqflow.base.errors import InputError
 from seqflow.sources.calendars import DAY, HOUR, MINUTE, SECOND, Whole, infer_calendar
 from seqflow.sources.periods import Counting, first_days, full_year, read_periods
-from seqflow.sources.time_words import MONTHS, WORD, folded, heading_unit, month_names, zone_offsets
+from seqflow.sources.time_words import FOOTNOTE, MONTHS, WORD, folded, heading_unit, month_names, zone_offsets
 
 Dates = Literal["auto", "day-first", "month-first"]
 
@@ -28,7 +28,7 @@ COUNTED = r"(?i)^(?:week|wk|w|kw|day|month|period)[ _]?(\d{1,3})$"
 """A step that is counted, as in Week 7, and has no year."""
 _AROUND = (
     r"^(?:w/?[ce]|week|wk|kw|woche|sema\w+)\b(?: (?:of|vom|du|del|[a-z]+ing)\b| \d\d? ?[(:])?[ :.]*"
-    r"|\)$| (?:utc|gmt)$"
+    r"|^(?:month|quarter|year|period) end(?:ed|ing) |\)$| (?:utc|gmt)$"
 )
 _JOINING = {"to", "bis", "tot", "a", "al", "au", "t", "am", *"年月日년월일"}
 """Small words that a range, a clock or a Chinese date cannot do without."""
@@ -69,6 +69,9 @@ def read_times(
     """`order` is what the user said. `usual` settles dates that could be read either way."""
     encoded, counting = cells.dictionary_encode().combine_chunks(), counting or Counting()
     texts, rows = pd.Series(encoded.dictionary.to_pandas(), dtype=str), encoded.indices.to_numpy()
+    texts = texts.str.replace(FOOTNOTE, "", regex=True)
+    if len(texts) > 16 and texts.str.fullmatch(r"(?:19|20)\d\d0(?:0\d|1[0-6])").all():  # SAP's year and period
+        texts = texts.str[:4] + " P" + texts.str[5:]
     if texts.head(50).str.match(COUNTED).mean() > 0.5:
         texts = texts.str.replace(COUNTED, r"\1", regex=True)
     if (times := _from_numbers(texts, rows, column)) is not None:
@@ -208,22 +211,20 @@ def _from_numbers(texts: "pd.Series[str]", rows: NDArray[np.int32], column: str)
         is_monthly = len(days) > 2 and (days.is_month_start.all() or days.is_month_end.all())
         if is_monthly or (unit and unit != "hour" and (low > 25_000 or unit == "date")):
             return Times(clock, None, is_read, rows)
+    is_time = bool(unit or re.search(r"(?i)^t$|[ _]at$", column))
     for per_second in (1, 1e3, 1e6, 1e9):
-        if (
-            unit or re.search(r"(?i)^t$|[ _]at$", column) or (column and per_second > 1)
-        ) and 3e8 < low / per_second <= high / per_second < 4.2e9:
-            clock = np.round(np.nan_to_num(numbers) / per_second * SECOND).astype(np.int64)
-            # Days and months start at a local midnight, which daylight saving moves by an hour.
-            hours = np.unique((clock[is_read] + 13 * HOUR) % DAY)
-            if (
-                is_read.sum() > 2
-                and np.ptp(hours) <= HOUR
-                and not (hours % (15 * MINUTE)).any()
-                and high - low > 8e4 * per_second
-            ):
-                return Times((clock + 11 * HOUR) // DAY * DAY, None, is_read, rows)
-            return Times(clock, np.zeros_like(clock), is_read, rows)
+        if (is_time or (column and per_second > 1)) and 3e8 < low / per_second <= high / per_second < 4.2e9:
+            return _from_unix(np.round(np.nan_to_num(numbers) / per_second * SECOND).astype(np.int64), is_read, rows)
     return Times(np.asarray(digits.astype(np.int64)), None, is_whole, rows, False) if is_whole.sum() > half else None
+
+
+def _from_unix(clock: Whole, is_read: NDArray[np.bool_], rows: NDArray[np.int32]) -> Times:
+    """Days and months start at a local midnight, which daylight saving moves by an hour. Other times are instants."""
+    hours = np.unique((clock[is_read] + 13 * HOUR) % DAY)
+    is_midnight = np.ptp(hours) <= HOUR and not (hours % (15 * MINUTE)).any()
+    if is_midnight and is_read.sum() > 2 and np.ptp(clock[is_read]) > 22 * HOUR:
+        return Times((clock + 11 * HOUR) // DAY * DAY, None, is_read, rows)
+    return Times(clock, np.zeros_like(clock), is_read, rows)
 
 
 def _evenness(times: Times) -> float:

@@ -1,6 +1,5 @@
 """From users' tables to labelled examples. No row is left out without being counted."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from seqflow.base.errors import InputError
 from seqflow.jobs.classifier.config import Columns
@@ -20,6 +20,7 @@ from seqflow.jobs.classifier.labels import (
     spellings,
 )
 from seqflow.sources.headers import is_number_or_date
+from seqflow.sources.numbers import ONLY_TOTAL, SPREADSHEET_ERRORS
 from seqflow.sources.table_files import read_table
 from seqflow.sources.tables import as_text
 from seqflow.sources.text import Files
@@ -28,8 +29,6 @@ from seqflow.text.columns import label_column, text_places, texts_in
 from seqflow.text.sentences import text_hashes
 
 FEWEST_ROWS = 10
-_SPREADSHEET_ERRORS = {"#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!"}
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|average:?", re.IGNORECASE)
 
 
 @dataclass
@@ -60,17 +59,15 @@ def read_labelled(files: list[Path], columns: Columns, like: Columns | None = No
         )
 
     texts, mended = texts_in(table, text)
-    labels = ["" if cell.strip() in _SPREADSHEET_ERRORS else cell.strip() for cell in table.column(label)]
+    labels = ["" if cell.strip().lower() in SPREADSHEET_ERRORS else cell.strip() for cell in table.column(label)]
     rows = pd.DataFrame({"text": texts, "label": labels, "place": table.places})
     reasons = {
-        "blank row": [
-            not (label or any(as_text(cell).strip() for cell in row))
-            for row, label in zip(table.rows, labels, strict=True)
-        ],
+        "blank row": [not any(as_text(cell).strip() for cell in row) for row in table.rows],
         "empty text": [not cell.strip() for cell in texts],
         "empty label": rows["label"] == "",
     }
-    if _TOTAL.fullmatch(texts[-1].strip()) and is_number_or_date(labels[-1]) and labels.count(labels[-1]) == 1:
+    says_total = pc.match_substring_regex(texts[-1], ONLY_TOTAL).as_py()
+    if says_total and is_number_or_date(labels[-1]) and labels.count(labels[-1]) == 1:
         reasons["total"] = rows.index == len(rows) - 1
     if "group" in others:
         rows["group"] = [label_key(cell) for cell in table.column(others["group"])]
@@ -85,9 +82,8 @@ def read_labelled(files: list[Path], columns: Columns, like: Columns | None = No
         raise InputError(f"No row of {table.source} has both a text and a label. Check --text and --label.")
     refuse_several_labels(rows["label"].tolist(), rows["place"].tolist(), table.source)
     chosen = {"text": [table.titles[place] for place in text], "label": table.titles[label]}
-    return Labelled(
-        rows, columns.model_copy(update=chosen), table.skipped + Counter(reason[reason != ""].tolist()), mended
-    )
+    dropped = table.skipped + Counter(reason[reason != ""].tolist())
+    return Labelled(rows, columns.model_copy(update=chosen), dropped, mended)
 
 
 def clean_tables(files: Files, columns: Columns) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:

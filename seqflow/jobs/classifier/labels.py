@@ -37,9 +37,8 @@ def stars_of(labels: list[str]) -> list[int] | None:
 
 def quoted(labels: Iterable[str], most: int = 8) -> str:
     labels = list(labels)
-    return ", ".join(f'"{label[:40]}"' for label in labels[:most]) + f" and {len(labels) - most} more" * (
-        len(labels) > most
-    )
+    more = f" and {len(labels) - most} more" if len(labels) > most else ""
+    return ", ".join(f'"{label[:40]}"' for label in labels[:most]) + more
 
 
 def refuse_several_labels(labels: list[str], places: list[str], source: str) -> None:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from seqflow.base.errors import InputError
 from seqflow.jobs.forecaster.config import SeriesReading
-from seqflow.jobs.forecaster.time_columns import CLOCK, MIDNIGHT, are_years, part_of_year
+from seqflow.jobs.forecaster.time_columns import CLOCK, MIDNIGHT, are_years, are_zones, part_of_year, which_are_dates
 from seqflow.jobs.forecaster.totals import without_labels
 from seqflow.sources.columnar import Columnar, cells_at
 from seqflow.sources.headers import name_key
@@ -33,17 +33,8 @@ _SAMPLE_ROWS = 400
 class Roles:
     time: list[int]
     series: list[int]
-    targets: list[int]
+    target: list[int]
     known: list[int]
-
-
-def codes_of(table: Columnar, places: list[int]) -> np.ndarray:
-    """A number for each row, the same where all these columns are."""
-    codes = np.zeros(len(table), np.int64)
-    for column in (table.columns[place].dictionary_encode().combine_chunks() for place in places):
-        codes *= len(column.dictionary)
-        codes += column.indices.to_numpy()
-    return codes
 
 
 class _Guesser:
@@ -54,28 +45,21 @@ class _Guesser:
     @cached_property
     def samples(self) -> dict[int, pa.ChunkedArray]:
         """Of each column that holds anything, cells from all along it."""
-        filled = (np.flatnonzero(pc.not_equal(column, "")) for column in self.table.columns)
-        return {
-            place: without_labels(
-                cells_at(
-                    self.table.columns[place], np.unique(rows[np.linspace(0, len(rows) - 1, _SAMPLE_ROWS).astype(int)])
-                )
-            )
-            for place, rows in enumerate(filled)
-            if len(rows)
-        }
+        samples = {}
+        for place, cells in enumerate(self.table.columns):
+            if len(rows := np.flatnonzero(~self.table.blank(place))):
+                chosen = np.unique(rows[np.linspace(0, len(rows) - 1, _SAMPLE_ROWS).astype(int)])
+                samples[place] = without_labels(cells_at(cells, chosen))
+        return samples
 
     def is_numeric(self, place: int) -> bool:
         return share_of_numbers(self.samples[place], self.reading.missing) > 0.7
 
     def is_date(self, place: int) -> bool:
-        if self.is_numeric(place) and not re.fullmatch(r"\d{6}(\d\d)*", self.samples[place][0].as_py()):
+        cells, is_numeric = self.samples[place].to_pylist(), self.is_numeric(place)
+        if is_numeric and not (re.fullmatch(r"\d{6}(\d\d)*", cells[0]) and len(set(cells)) >= 12):
             return False
-        with contextlib.suppress(InputError):
-            times = read_times(self.samples[place], "", usual="day-first")
-            is_code = self.is_numeric(place) and times.is_read.sum() < 12
-            return times.are_dates and times.is_read[times.rows].mean() > 0.7 and not is_code
-        return False
+        return bool(which_are_dates(cells).mean() > 0.7)
 
     def is_serial(self, place: int) -> bool:
         """Whether numbers are a spreadsheet's days or Unix times, which unlike amounts come in order and evenly."""
@@ -106,11 +90,6 @@ class _Guesser:
     def is_flag(self, place: int) -> bool:
         return set(pc.unique(self.table.columns[place]).to_pylist()) <= {"0", "1", "0.0", "1.0", ""}
 
-    def distinct(self, places: list[int]) -> int:
-        codes = codes_of(self.table, places)
-        codes.sort()
-        return 1 + int(np.count_nonzero(codes[1:] != codes[:-1]))
-
     def time(self, free: list[int]) -> list[int]:
         dates = [place for place in free if self.is_date(place)]
         if all(map(self.is_year, dates)) and (parts := self.year_and_parts(free)):
@@ -123,10 +102,7 @@ class _Guesser:
         if len(dates) > 1:
             raise self.undecided(dates, "time")
         if dates:
-            clocks = [place for place in free if all(map(CLOCK.fullmatch, self.samples[place][:-3].to_pylist()))]
-            hours = [place for place in free if self.keys[place] == "hour" and self.is_numeric(place)]
-            has_clock = any(":" in re.sub(MIDNIGHT, "", cell) for cell in self.samples[dates[0]].to_pylist())
-            return dates + ([] if has_clock or len(self.samples[dates[0]]) < 4 else (clocks or hours)[:1])
+            return self.with_clock(dates[0], [place for place in free if place not in dates])
         others = len(free) > 1 or bool(self.reading.target)
         found = [place for place in free if self.keys[place] in _TIME_NAMES]
         found = found or [place for place in free if heading_unit(self.titles[place]) == "year" and self.is_year(place)]
@@ -137,6 +113,24 @@ class _Guesser:
         found = found or [place for place in free[:1] if place == 0 and self._is_like_a_time(place)]
         return found if others else []
 
+    def with_clock(self, date: int, free: list[int]) -> list[int]:
+        """The date's column, then those of the time of day and of the zone, if the table has them."""
+        cells = {place: self.samples[place].to_pylist() for place in (date, *free)}
+        places = [date]
+        if not any(":" in re.sub(MIDNIGHT, "", cell) for cell in cells[date]):
+            clocks = [place for place in free if all(map(CLOCK.fullmatch, cells[place][:-3] or cells[place]))]
+            clocks += [place for place in free if self.keys[place] == "hour" and self.is_numeric(place)]
+            if not clocks or len(cells[date]) < 4:
+                return places
+            places.append(clocks[0])
+        for zone in (place for place in free if place not in places and are_zones(cells[place])):
+            # A clock that changes repeats an hour a year. EAST and WEST, as regions, repeat every time.
+            if self.table.distinct([zone]) > 1 and self.table.distinct([*places, zone]) < 1.1 * self.table.distinct(
+                places
+            ):
+                return [*places, zone]
+        return places
+
     def year_and_parts(self, free: list[int]) -> list[int]:
         """A year, and whichever columns divide it most finely."""
         parts = {place: unit for place in free if (unit := self.part(place))}
@@ -146,12 +140,18 @@ class _Guesser:
             for unit in ("day", "hour", "minute"):
                 named = [place for place in free if unit in (self.keys[place], heading_unit(self.titles[place]))]
                 # A count of working days divides no month.
-                finer = [place for place in named if self.distinct([*places, place]) > 1.5 * self.distinct(places)]
-                if not (finer := [place for place in finer if self.distinct([place]) <= (32 if unit == "day" else 61)]):
+                finer = [
+                    place
+                    for place in named
+                    if self.table.distinct([*places, place]) > 1.5 * self.table.distinct(places)
+                ]
+                if not (
+                    finer := [place for place in finer if self.table.distinct([place]) <= (32 if unit == "day" else 61)]
+                ):
                     break
-                places.append(max(finer, key=lambda place: self.distinct([place])))
+                places.append(max(finer, key=lambda place: self.table.distinct([place])))
             options.append(places)
-        return max(options, key=self.distinct, default=[])
+        return max(options, key=self.table.distinct, default=[])
 
     def _is_like_a_time(self, place: int) -> bool:
         cells = self.samples[place].to_pylist()
@@ -166,23 +166,20 @@ class _Guesser:
             if names := [place for place in names if 1 < len(pc.unique(self.table.columns[place])) < rows / 8]:
                 raise self.undecided(names, "series", "has no times, and its series could be named by")
             return []
-        times = self.distinct(time)
+        times = self.table.distinct(time)
         if times > 0.9 * rows:
-            few = [place for place in names if 1 < self.distinct([place]) < rows / 2]
-            resolving = [place for place in few if rows - times >= 5 and self.distinct([*time, place]) == rows]
+            few = [place for place in names if 1 < self.table.distinct([place]) < rows / 2]
+            resolving = [place for place in few if rows - times >= 5 and self.table.distinct([*time, place]) == rows]
             return ([place for place in few if self.keys[place] in _SERIES_NAMES] or resolving)[:1]
         whole = [place for place in free if all(cell.isdecimal() for cell in self.samples[place].to_pylist())]
         for pool, size in ((names, 1), (names, 2), (whole, 1), (sorted({*names, *whole}), 2)):
             fitting = []
             for places in map(list, combinations(pool[:6], size)):
-                count = self.distinct(places)
-                is_apart = self.distinct(time + places) > 0.99 * rows
+                count = self.table.distinct(places)
+                is_apart = self.table.distinct(time + places) > 0.99 * rows
                 # Values can tell rows apart too, but there are far more kinds of them than rows at one time.
-                if (
-                    is_apart
-                    and len(places) + spare <= len(free)
-                    and count <= (50 if pool is names else 1.5) * rows / times
-                ):
+                is_few = count <= (50 if pool is names else 1.5) * rows / times
+                if is_apart and is_few and len(places) + spare <= len(free):
                     fitting.append((count, places))
             if fitting:
                 return min(fitting)[1]
@@ -250,10 +247,10 @@ def find_roles(
     tidy(roles.time)
     guesser = guesser if len(table) == rows else _Guesser(table, reading)
     if not (roles.series or reading.series):
-        roles.series = guesser.series(free() if roles.targets or len(free()) > 1 else [], roles.time, not roles.targets)
-    if not roles.targets:
-        roles.targets = guesser.targets(free(), is_long=bool(roles.series))
-        _require_same_quantity(head, [head.titles[place] for place in roles.targets], like.target if like else [])
+        roles.series = guesser.series(free() if roles.target or len(free()) > 1 else [], roles.time, not roles.target)
+    if not roles.target:
+        roles.target = guesser.targets(free(), is_long=bool(roles.series))
+        _require_same_quantity(head, [head.titles[place] for place in roles.target], like.target if like else [])
     return roles
 
 

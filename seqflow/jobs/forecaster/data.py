@@ -7,21 +7,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from seqflow.base.errors import InputError
 from seqflow.jobs.forecaster import totals
-from seqflow.jobs.forecaster.columns import Roles, codes_of, find_roles
+from seqflow.jobs.forecaster.columns import Roles, find_roles
 from seqflow.jobs.forecaster.config import SeriesReading
 from seqflow.jobs.forecaster.grid import Grid
 from seqflow.jobs.forecaster.inputs import Kinds, kinds_of, read_inputs
 from seqflow.jobs.forecaster.last_period import blank_placeholders, without_incomplete
 from seqflow.jobs.forecaster.panel import Panel, Values, series_key
+from seqflow.jobs.forecaster.pivots import with_labels_on_each_row
 from seqflow.jobs.forecaster.time_columns import joined_times
 from seqflow.jobs.forecaster.wide import unpivoted
 from seqflow.sources.calendars import DAY, WEEK, Calendar, Whole, infer_calendar, named_calendar, shared_calendar
-from seqflow.sources.columnar import Columnar, cells_at
+from seqflow.sources.columnar import Columnar, cells_at, matches
 from seqflow.sources.numbers import Decimal, likely_missing_mark, read_numbers
 from seqflow.sources.periods import Counting
 from seqflow.sources.times import Dates, Times, read_times
@@ -73,40 +73,22 @@ class SeriesReader:
         self.counting = counting._replace(start=self.settled.fiscal_start, named_by=self.settled.fiscal_name)
 
     def read(self) -> Cleaned:
-        is_filled = np.any([np.asarray(pc.not_equal(cells, "")) for cells in self.table.columns], 0)
-        if not np.any(is_filled):
-            raise InputError(f"{self.source} has a header and no rows. Give a file that holds a series.")
-        if len(self.table.columns) > 1:  # in a lone column, an empty row is a gap
-            self._drop(~is_filled, "blank row")
-        if wide := unpivoted(self.table, self.reading, bool(self.like and self.like.is_wide)):
-            self.table = wide[0]
-            self.notes.append(wide[1])
-        self._allow_a_plan()
-        roles = find_roles(
-            self.table,
-            self.reading,
-            self.like.reading if self.like else None,
-            lambda time: self._drop(totals.labelled_totals(self.table, time), "total"),
-        )
+        is_wide = self._reshape()
+        roles = find_roles(self.table, self.reading, self.like.reading if self.like else None, self._drop_labelled)
         self._drop_totals(roles)
         self._refuse_spills()
         calendar, steps, clock, split = self._steps(roles)
         names, owners = self._series(roles)
-        if not roles.time:
-            steps = np.asarray(pd.Series(owners).groupby(owners).cumcount() + 1)
-        else:
-            owners, names = self._respelt(owners, names, steps)
-        values = np.stack([self._values(place) for place in roles.targets], 1)
-        named = [self.table.head.titles[place] for place in roles.targets]
-        if not self.reading.target and (total := totals.total_column(named, values)) is not None:
-            self.notes.append(f'Column "{named[total]}" adds up the others, and is left out. --target can name it.')
-            values, roles.targets = np.delete(values, total, 1), roles.targets[:total] + roles.targets[total + 1 :]
+        values = self._targets(roles)
         if roles.time:
+            owners, names = self._respelt(owners, names, steps)
             self._check_edges(roles.time[0], calendar, steps, clock, values)
             self._join_split_weeks(calendar, split, owners, steps, values)
-            if wide and self.settled.last_period == "auto":
+            if is_wide and self.settled.last_period == "auto":
                 self.notes += blank_placeholders(steps, values)
-        if roles.series and len(clock) and not calendar.gathers:
+        else:
+            steps = np.asarray(pd.Series(owners).groupby(owners).cumcount() + 1)
+        if roles.series and len(clock) and not calendar.gathers:  # each series may have a weekday of its own
             late = pd.Series((clock - calendar.times(steps)) // DAY).groupby(owners).agg(["min", "max"])
             delays = {names[owner]: low for owner, low, high in late.itertuples() if low == high != 0}
             calendar = replace(calendar, delays=calendar.delays | delays)
@@ -114,34 +96,57 @@ class SeriesReader:
         if len(kinds) != len(roles.known):
             raise InputError(f"The model was trained with {len(kinds)} --known columns. Name as many.")
         known = read_inputs(self.table, roles.known, kinds, self.settled.decimal)
-        titles, rows = self.table.head.titles, len(self.table)
-        if len(roles.targets) == 1 and self.like and len(self.usual.target) == 1:
-            targets = self.usual.target
-        else:
-            targets = [self._as_in_training(titles[place]) for place in roles.targets]
+        rows, targets, titles = len(self.table), self._as_in_training(roles.target), self.table.head.titles
+        self.settle(**{role: [titles[place] for place in places] for role, places in vars(roles).items()})
         self.table.columns.clear()  # the text takes more memory than all that follows
         pa.default_memory_pool().release_unused()
-        grid = Grid(
-            self.source, self.settled, self.notes, calendar, names, targets, bool(roles.series), bool(self.usual.known)
-        )
+        grid = Grid(self.source, self.settled, self.notes, calendar, names, targets, bool(self.usual.known))
         panel = grid.panel(*grid.combined(owners, steps, values, known))
         self.settle(absent=grid.reading.absent)
-        chosen = {role.removesuffix("s") if role == "targets" else role: places for role, places in vars(roles).items()}
-        self.settle(**{role: [titles[place] for place in places] for role, places in chosen.items()})
         panel, notes = without_incomplete(panel, self.settled)
         self.notes += notes
         if left_out := {reason: count for reason, count in self.dropped.items() if reason != "blank row" and count}:
             self.notes.append(f"Rows left out: {', '.join(f'{count:,} ({why})' for why, count in left_out.items())}.")
-        return Cleaned(
-            panel, Layout(self.settled, kinds, calendar, self.counting, bool(wide)), rows, +self.dropped, self.notes
-        )
+        layout = Layout(self.settled, kinds, calendar, self.counting, is_wide)
+        return Cleaned(panel, layout, rows, +self.dropped, self.notes)
+
+    def _reshape(self) -> bool:
+        """Make the table one with a row for each point. Returns whether it had a column for each time."""
+        is_blank = np.all([self.table.blank(place) for place in range(len(self.table.columns))], 0)
+        if np.all(is_blank):
+            raise InputError(f"{self.source} has a header and no rows. Give a file that holds a series.")
+        if len(self.table.columns) > 1:  # in a lone column, an empty row is a gap
+            self._drop(is_blank, "blank row")
+        if self.reading.time != ["none"]:
+            headings = with_labels_on_each_row(self.table, self.reading.known + self.usual.known)
+            self._drop(headings, "heading or subtotal")
+        if wide := unpivoted(self.table, self.reading, bool(self.like and self.like.is_wide)):
+            self.table = wide[0]
+            self.notes.append(wide[1])
+        self._allow_a_plan()
+        return bool(wide)
+
+    def _targets(self, roles: Roles) -> Values:
+        """(rows, targets), without a column that adds up the others."""
+        values = np.stack([self._values(place) for place in roles.target], 1)
+        named = [self.table.head.titles[place] for place in roles.target]
+        if self.reading.target or (total := totals.total_column(named, values)) is None:
+            return values
+        self.notes.append(f'Column "{named[total]}" adds up the others, and is left out. --target can name it.')
+        del roles.target[total]
+        return np.delete(values, total, 1)
 
     def settle(self, **settings: Any) -> None:
         self.settled = self.settled.model_copy(update=settings)
 
-    def _as_in_training(self, title: str) -> str:
-        head = self.table.head
-        return next((name for name in self.usual.target if head.find(name) == head.find(title)), title)
+    def _as_in_training(self, places: list[int]) -> list[str]:
+        head, trained = self.table.head, self.usual.target
+        if len(places) == len(trained) == 1:
+            return trained
+        return [next((name for name in trained if head.find(name) == place), head.titles[place]) for place in places]
+
+    def _drop_labelled(self, time: list[int]) -> None:
+        self._drop(totals.labelled_totals(self.table, time), "total")
 
     def _drop(self, unwanted: NDArray[np.bool_], reason: str) -> None:
         if unwanted.any():
@@ -151,16 +156,19 @@ class SeriesReader:
     def _amounts(self, roles: Roles) -> Values:
         """The first target, before any cell is complained of."""
         usual: Decimal = "comma" if self.table.head.separator == ";" else "point"
-        return read_numbers(self.table, roles.targets[0], self.settled.missing, self.reading.decimal, usual).values
+        return read_numbers(self.table, roles.target[0], self.settled.missing, self.reading.decimal, usual).values
 
     def _drop_totals(self, roles: Roles) -> None:
         """Those that only arithmetic can show."""
         if not len(self.table):
             raise InputError(f"{self.source} has only totals. Give a file that holds a series.")
-        values, owners = self._amounts(roles), codes_of(self.table, roles.series)
-        is_total = totals.total_series(self.table, roles.series, values)
-        values[is_total] = np.nan
-        self._drop(is_total | totals.unlabelled_totals(values, owners), "total")
+        self._drop(totals.total_series(self.table, roles.series, roles.time, lambda: self._amounts(roles)), "total")
+        # A row with a time of its own is a point, whatever it adds up to.
+        if not roles.time or self.table.distinct(roles.time + roles.series) < len(self.table):
+            is_total = totals.unlabelled_totals(self._amounts(roles), self.table.codes(roles.series))
+            if is_total.any() and roles.time:
+                is_total &= pd.Series(self.table.codes(roles.time + roles.series)).duplicated(keep=False).to_numpy()
+            self._drop(is_total, "total")
 
     def _join_split_weeks(self, calendar: Calendar, split: Whole, owners: Whole, steps: Whole, values: Values) -> None:
         """Excel counts the week of New Year twice: its days in December as week 53, and the rest as week 1."""
@@ -210,8 +218,7 @@ class SeriesReader:
         """An unquoted 1,234 falls into two cells. A footer may have as many as it likes."""
         head = self.table.head
         for place in range(head.declared_width, len(self.table.columns)):
-            spilt = np.asarray(pc.match_substring_regex(self.table.columns[place], r"^[\d.]+$"))
-            for row in np.flatnonzero(spilt)[:1]:
+            for row in np.flatnonzero(matches(self.table.columns[place], r"^[\d.]+$"))[:1]:
                 raise head.overflow(self.table.place(row), "number")
 
     def _steps(self, roles: Roles) -> tuple[Calendar, Whole, Whole, Whole]:
@@ -247,19 +254,20 @@ class SeriesReader:
         self.notes += times.notes
         order: Dates = self.usual.dates if times.order == "auto" else times.order
         self.settle(dates=order)
-        is_unread = ~times.is_read[times.rows]
-        # A second line of headings, or one of units, has words where the values would be.
-        has_value = np.any(
-            [np.asarray(pc.match_substring_regex(self.table.columns[place], r"^\PL*\d")) for place in roles.targets], 0
-        )
+        if (is_unread := ~times.is_read[times.rows]).any():
+            self._refuse_unread(roles, cells, is_unread)
+            self._drop(is_unread, "no time, such as a footer or a total")
+        return times._replace(rows=times.rows[~is_unread])
+
+    def _refuse_unread(self, roles: Roles, cells: pa.ChunkedArray, is_unread: NDArray[np.bool_]) -> None:
+        """A row whose time cannot be read may be a total, a footer or a line of units, but no point."""
+        has_value = np.any([matches(self.table.columns[place], r"^\PL*\d") for place in roles.target], 0)
         if (is_unread & has_value).any() and not is_unread.all():
-            is_total = totals.undated_totals(self._amounts(roles), is_unread, codes_of(self.table, roles.series))
-            has_value &= ~is_total
-        is_margin = np.logical_and.accumulate(is_unread[::-1])[::-1] & (
-            is_unread[-_MARGIN_ROWS - 1 :].sum() <= _MARGIN_ROWS
-        )
-        is_margin[:_MARGIN_ROWS] |= np.logical_and.accumulate(np.asarray(pc.equal(cells[:_MARGIN_ROWS], "")))
-        is_dated = np.asarray(pc.match_substring_regex(cells, r"^\d"))
+            has_value &= ~totals.undated_totals(self._amounts(roles), is_unread, self.table.codes(roles.series))
+        is_margin = np.logical_and.accumulate(is_unread[::-1])[::-1]
+        is_margin &= is_unread[-_MARGIN_ROWS - 1 :].sum() <= _MARGIN_ROWS
+        is_margin[:_MARGIN_ROWS] |= np.logical_and.accumulate(matches(cells[:_MARGIN_ROWS], "^$"))
+        is_dated = matches(cells, r"^\d")
         for row in np.flatnonzero(is_unread & (has_value & (is_dated | ~is_margin) | is_unread.all()))[:1]:
             beside = "".join(f' beside "{self.table.columns[place][row].as_py()[:40]}"' for place in roles.time[1:2])
             raise InputError(
@@ -267,22 +275,17 @@ class SeriesReader:
                 "Write times as 2024-03-31, as 2024-03-31 14:05 or as whole numbers. Choose another column with "
                 "--time, or take the rows in order with --time none."
             )
-        self._drop(is_unread, "no time, such as a footer or a total")
-        return times._replace(rows=times.rows[~is_unread])
 
     def _calendar(self, times: Times, roles: Roles) -> Calendar:
         offset = None if times.offsets is None else int(times.offsets[times.instants.argmax()])
         clock, instants = (np.unique(values[times.is_read]) for values in (times.clock, times.instants))
         if self.reading.frequency and not times.are_dates:
-            raise InputError(
-                f"The times in {self.source} are whole numbers, so --frequency cannot apply. Leave it out."
-            )
-        own = (
-            named_calendar(self.reading.frequency) if self.reading.frequency else infer_calendar(clock, times.are_dates)
-        )
+            raise InputError(f"The times in {self.source} are whole numbers, not dates. Leave out --frequency.")
+        frequency = self.reading.frequency
+        own = named_calendar(frequency) if frequency else infer_calendar(clock, times.are_dates)
         is_daily = own.unit == "millisecond" and len(clock) > 4 and np.median(np.diff(clock)) >= DAY / 2
         if is_daily and not self.reading.frequency and (np.diff(clock) % WEEK).any():
-            own = shared_calendar(times.clock[times.rows], codes_of(self.table, roles.series)) or own
+            own = shared_calendar(times.clock[times.rows], self.table.codes(roles.series)) or own
         # Days follow the wall clock, which daylight saving moves. Hours follow the instant.
         if offset is not None and own.unit == "millisecond" and own.step < DAY:
             own = replace(own if own.gathers or own.slots else infer_calendar(instants, True), offset=offset)
@@ -290,12 +293,10 @@ class SeriesReader:
         if not self.like or not self.like.reading.time:
             return own
         trained = self.like.calendar
-        is_other = (own.unit == "number") != (trained.unit == "number") or (
-            len(clock) > 12
-            and not trained.gathers
-            and not 0.25 < (own.steps_a_year + 1) / (trained.steps_a_year + 1) < 3
-        )
-        if is_other:
+        is_alike = 0.25 < (own.steps_a_year + 1) / (trained.steps_a_year + 1) < 3
+        if (own.unit == "number") != (trained.unit == "number") or not (
+            is_alike or trained.gathers or len(clock) <= 12
+        ):
             raise InputError(
                 f"The times in {self.source} are {own.name}, and the model's are {trained.name}.\n"
                 "Give data like that which it was trained on, or train another model."
@@ -304,7 +305,7 @@ class SeriesReader:
 
     def _series(self, roles: Roles) -> tuple[list[str], Whole]:
         """The series' names in order of appearance, and each row's."""
-        owners, _ = pd.factorize(codes_of(self.table, roles.series))
+        owners, _ = pd.factorize(self.table.codes(roles.series))
         firsts = np.flatnonzero(np.diff(np.maximum.accumulate(owners), prepend=-1))
         parts = [cells_at(self.table.columns[place], firsts).to_pylist() for place in roles.series]
         for place, cells in zip(roles.series, parts, strict=True):

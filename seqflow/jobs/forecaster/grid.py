@@ -23,7 +23,6 @@ class Grid:
     calendar: Calendar
     names: list[str]
     targets: list[str]
-    is_long: bool
     takes_plans: bool
     """Whether a series may have only its known future, because a model has its past."""
 
@@ -59,10 +58,8 @@ class Grid:
         is_observed = np.isfinite(values).any(1)
         if not is_observed.any() and not self.takes_plans:
             raise InputError(f"{self.source} has no value in {', '.join(self.targets)}. Check --target.")
-        bounds, last = (
-            np.searchsorted(owners, np.arange(len(self.names) + 1)),
-            int(steps[is_observed].max(initial=steps.min() - 1)),
-        )
+        bounds = np.searchsorted(owners, np.arange(len(self.names) + 1))
+        last = int(steps[is_observed].max(initial=steps.min() - 1))
         spans = steps[bounds[1:] - 1] - steps[bounds[:-1]] + 1
         are_zero = self._absent_are_zero(owners, steps, values)
         if are_zero:  # also after a series' last row, for as long as the others go on
@@ -71,16 +68,14 @@ class Grid:
         series, gaps, zeros, empty = [], [steps[:0]], 0, []
         for name, first, end, span in zip(self.names, bounds, bounds[1:], spans, strict=False):
             start, rows = int(steps[first]), steps[first:end] - steps[first]
-            grid, inputs = (
-                np.full((len(self.targets), span), np.nan),
-                np.full((span, known.shape[1]), np.nan, np.float32),
-            )
+            grid = np.full((len(self.targets), span), np.nan)
+            inputs = np.full((span, known.shape[1]), np.nan, np.float32)
             if are_zero:
                 grid[:, : max(last - start + 1, 0)] = 0
                 zeros += max(last - start + 1, 0) - int((steps[first:end] <= last).sum())
             grid[:, rows], inputs[rows] = values[first:end].T, known[first:end]
             for target, column in zip(self.targets, grid, strict=True):
-                title = "/".join([name, target] if self.is_long and len(self.targets) > 1 else [name or target])
+                title = "/".join([name, target] if self.reading.series and len(self.targets) > 1 else [name or target])
                 if len(seen := np.flatnonzero(np.isfinite(column))):
                     series.append(Series(title, start, column, inputs).between(int(seen[0]), int(seen[-1]) + 1))
                     gaps.append(series[-1].start + np.flatnonzero(np.isnan(series[-1].values)))
@@ -106,12 +101,8 @@ class Grid:
         """A sales ledger has no row for a day without sales. It shows in many scattered gaps, and never a 0."""
         settled = self.reading
         scattered = np.mean(np.append(np.diff(steps)[np.diff(owners) == 0] > 1, False))
-        if (
-            settled.absent != "auto"
-            or not scattered
-            or (values == 0).any()
-            or not np.mean(values < 0) < 0.1 < np.mean(values > 0)
-        ):
+        are_sales = np.mean(values < 0) < 0.1 < np.mean(values > 0)
+        if settled.absent != "auto" or not scattered or (values == 0).any() or not are_sales:
             return settled.absent == "zero"
         least = values[values > 0].min()  # the odd return does not count
         are_counts = least == 1 and bool(np.all(np.nan_to_num(values) % 1 == 0))
@@ -135,8 +126,6 @@ class Grid:
                 "scored. If a time without a row means zero, add --absent zero."
             )
         if zeros:
-            notes.append(
-                f"Times without a row were read as zero: {zeros:,}. If they are not known, add --absent missing."
-            )
+            notes.append(f"Times without a row were read as zero: {zeros:,}. If unknown, add --absent missing.")
         if empty:
             notes.append(f"Series without any value get no forecast: {len(empty):,}, such as {', '.join(empty[:5])}.")

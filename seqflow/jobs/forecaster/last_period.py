@@ -10,7 +10,10 @@ from seqflow.jobs.forecaster.config import SeriesReading
 from seqflow.jobs.forecaster.panel import Panel, Values
 from seqflow.sources.calendars import DAY, SECOND, Whole
 
-_LEVELS = re.compile(r"(?i)(?<![a-z])(price|preis|prix|close|rate|temp(erature?)?|index|level|balance|avg|average)\b|%")
+_LEVELS = re.compile(
+    r"(?i)(?<![a-z])(price|preis|prix|close|rate|temp(erature?)?|index|level|balance|avg|average"
+    r"|stock|inventory|on hand|bestand|headcount)\b|%"
+)
 """These do not add up over a period, so a part of one is no lower."""
 _LEAST, _MOST = 8, 800
 
@@ -56,13 +59,11 @@ def blank_placeholders(steps: Whole, values: Values) -> list[str]:
     """A sheet for the whole year may have zeros in the months to come. They become NaN, in place."""
     totals = pd.Series(np.nansum(np.abs(values), 1)).groupby(steps).sum()
     used = totals.index[totals > 0]
-    if (
-        len(used) < _LEAST
-        or np.ptp(used) >= len(used)
-        or len(set(steps[(steps > used[-1]) & (values == 0).any(1)])) < 2
-    ):
+    if len(used) < _LEAST or np.ptp(used) >= len(used):
         return []
-    if totals[used[-2]] < totals[used].median() / 2:  # it faded out
+    zeros, usual = set(steps[(steps > used[-1]) & (values == 0).any(1)]), totals[used].median()
+    are_small_counts = usual < 20 and not (np.nan_to_num(values) % 1).any()
+    if len(zeros) < 2 or are_small_counts or totals[used[-2]] < usual / 2:  # these come to zero by themselves
         return []
     values[steps > used[-1]] = np.nan
     return ["The last periods have only zeros, and were taken as yet to come; --last-period keep keeps them."]

@@ -1,6 +1,7 @@
 """Rows and columns that add up others, and so are no points of a series."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -10,21 +11,17 @@ from numpy.typing import NDArray
 
 from seqflow.jobs.forecaster.panel import Values
 from seqflow.sources.calendars import Whole
-from seqflow.sources.columnar import Columnar
+from seqflow.sources.columnar import Columnar, matches
+from seqflow.sources.numbers import ONLY_TOTAL, TOTAL_WORDS
 
 Rows = NDArray[np.bool_]
 
-_WORDS = (
-    r"(?:sub|grand|sous|zwischen|end|jahres|monats|eind)?-?(?:tota+l(?:s|e|es|i|t)?|totaux|sum(?:me|ma|a)?|soma|somme)"
-    r"|(?:ins)?gesamt\pL*|ergebnis|ytd|overall|all|average|avg|mean|mittelwert|durchschnitt|moyenne|promedio"
-    r"|razem|ogółem|celkem|összesen|yhteensä|i alt|toplam|итого?|всего|σύνολο"
-)
-_LABEL = rf"(?i)(?:^|[^\pL])(?:{_WORDS})(?:$|[^\pL])|[合总總小累][计計]|합계|총계|소계"
+_LABEL = rf"(?i)(?:^|\PL)(?:{TOTAL_WORDS})(?:$|\PL)|[合总總小累][计計]|합계|총계|소계"
 
 
-def _labelled(cells: pa.ChunkedArray) -> Rows:
+def _labelled(cells: pa.ChunkedArray, pattern: str = _LABEL) -> Rows:
     distinct = pc.unique(cells)
-    labels = distinct.filter(pc.match_substring_regex(distinct, _LABEL))
+    labels = distinct.filter(matches(distinct, pattern))
     return np.asarray(pc.is_in(cells, labels)) if len(labels) else np.zeros(len(cells), bool)
 
 
@@ -40,15 +37,18 @@ def without_labels(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def labelled_totals(table: Columnar, time: list[int]) -> Rows:
     """Rows that say "Total" in place of a time, or that say so anywhere and have none."""
-    found = np.zeros(len(table), bool)
-    is_undated = np.asarray(pc.equal(table.columns[time[-1]], "")) if time else ~found
-    for place, cells in enumerate(table.columns):
-        if place in time:
-            found |= _labelled(cells)
-        elif is_undated.any():
-            labels = _labelled(cells) & is_undated
-            # Row after row of "Colgate Total" is a product.
-            found |= labels & (bool(time) or np.count_nonzero(labels[1:] & labels[:-1]) < 3)
+    if time:
+        found, is_undated = np.any([_labelled(table.columns[place]) for place in time], 0), table.blank(time[-1])
+        if is_undated.any():
+            found |= is_undated & np.any(list(map(_labelled, table.columns)), 0)
+        return np.asarray(found)
+    # Without times, a label that is more than the word may be a remark, and one on many rows is a product.
+    found, is_edge = np.zeros(len(table), bool), np.ones(len(table), bool)
+    is_edge[1:-3] = False
+    for cells in table.columns:
+        labels = _labelled(cells)
+        if labels.mean() < 0.25 and np.count_nonzero(labels[1:] & labels[:-1]) < 6:
+            found |= _labelled(cells, ONLY_TOTAL) | (labels & is_edge & (labels[~is_edge].sum() == 0))
     return found
 
 
@@ -60,34 +60,36 @@ def _close(totals: Values | float, sums: Values | float) -> Rows:
 def undated_totals(values: Values, is_undated: Rows, owners: Whole) -> Rows:
     """Of the rows without a time, those that add up their series, or the rows from them to another such row."""
     found, rows, dated = np.zeros(len(values), bool), np.flatnonzero(is_undated), np.where(is_undated, 0, values)
-    if len(rows) <= 20_000:
-        running = np.nancumsum(dated)
-        edges, own = np.r_[0, running[rows], running[-1]], pd.Series(dated).groupby(owners).transform("sum").to_numpy()
-        for row in rows:
-            sums = np.r_[
-                (running[row] - edges) * np.where(np.arange(len(edges)) <= rows.searchsorted(row), 1, -1), own[row]
-            ]
-            found[row] = values[row] != 0 and _close(values[row], np.append(sums, running[-1])).any()
+    running, of_series = np.nancumsum(dated), pd.Series(dated).groupby(owners).transform("sum").to_numpy()
+    edges = np.r_[0, running[rows], running[-1]]
+    for row in rows if len(rows) <= 20_000 else ():
+        sums = np.abs(np.r_[edges - running[row], of_series[row], running[-1]])
+        found[row] = values[row] != 0 and _close(abs(values[row]), sums).any()
     return found
 
 
-def total_series(table: Columnar, places: list[int], values: Values) -> Rows:
+def total_series(table: Columnar, places: list[int], time: list[int], amounts: Callable[[], Values]) -> Rows:
     """Series called "Total", "North total" or nothing, if they add up the rest, once for each level of subtotals."""
-    labels = [_labelled(table.columns[place]) for place in places]
-    is_blank = np.any([np.asarray(pc.equal(table.columns[place], "")) for place in places], 0)
-    if not places or not (is_named := np.any([*labels, is_blank], 0)).any():
-        return np.zeros(len(table), bool)
-    is_bare = is_blank.copy()
-    for place, is_label in zip(places, labels, strict=True):
-        is_bare |= is_label & np.asarray(
-            pc.match_substring_regex(table.columns[place], rf"(?i)^(grand )?({_WORDS})($|\PL)")
-        )
-    for suspects in (is_bare, is_named):
-        if rest := np.nansum(values[~suspects]):
-            levels = np.nansum(values[suspects]) / rest
-            if round(levels) in (1, 2, 3, 4) and abs(levels - round(levels)) < 5e-4:
+    is_labelled, is_blank, is_bare = np.zeros((3, len(table)), bool)
+    for place in places:
+        is_labelled |= _labelled(table.columns[place])
+        is_blank |= table.blank(place)
+    if not (is_labelled | is_blank).any():
+        return is_blank
+    for place in places:
+        is_bare |= _labelled(table.columns[place], rf"(?i)^(grand )?({TOTAL_WORDS})($|\PL)")
+    values, times = np.nan_to_num(amounts()), pd.factorize(table.codes(time))[0]
+    for suspects in (is_blank | is_bare, is_blank | is_labelled):
+        own, rest = (np.bincount(times, values * rows) for rows in (suspects, ~suspects))
+        for levels in (1, 2, 3, 4):
+            # Time by time, since a product may sell as much as the rest over the years.
+            if (
+                rest.any()
+                and _close(own.sum(), levels * rest.sum())
+                and np.isclose(own, levels * rest, 0.02).mean() > 0.7
+            ):
                 return np.asarray(suspects)
-    return np.asarray(is_blank & np.any(labels, 0))
+    return np.asarray(is_blank & is_labelled)
 
 
 def unlabelled_totals(values: Values, owners: Whole) -> Rows:
@@ -113,7 +115,9 @@ def _closing_rows(values: Values) -> list[int]:
         return []
     last, running = len(values) - 1, np.append(0, np.cumsum(values))
     if _close(values[-1], running[last]):
-        return [last] if abs(values[-1]) > 4 * np.abs(values[:-1]).max() else []
+        # Among a few small counts, one is the sum of the others by chance.
+        is_plain = abs(values[-1]) > 4 * np.abs(values[:-1]).max() and np.count_nonzero(values) > min(last / 2, 20)
+        return [last] if is_plain else []
     has_grand_total = bool(_close(2 * values[-1], running[last]))
     ends = [last - has_grand_total]
     while ends[-1] > 0:

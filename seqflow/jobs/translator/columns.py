@@ -84,11 +84,10 @@ def pair_columns(table: Table, columns: PairColumns, like: dict[str, Any]) -> li
         places[bool(columns.source)] = None
     free = [place for place in candidates if place not in places]
     if len(free) == places.count(None):
-        for side, place in zip(_SIDE_WORDS, list(places), strict=True):
-            if place is None:
-                places[places.index(None)] = (place := free.pop(0))
+        for index, side in enumerate(_SIDE_WORDS):
+            if places[index] is None:
+                places[index] = place = free.pop(0)
                 _refuse_other_language(table, place, side, own_name(like.get(side)))
-        return [place for place in places if place is not None]
     if None not in places:
         return [place for place in places if place is not None]
     if len(candidates) < 2:
