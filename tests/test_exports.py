@@ -505,6 +505,11 @@ def test_what_only_looks_like_a_total_stays(saved):
     assert values(lines([*range(1, 49), "Max", "Count"], [*sold, max(sold), 48], "Batch,v")) == [sold]
 
 
+def test_an_average_beside_a_total_is_no_series(saved):
+    wide = SHOP.assign(Total=SHOP.sum(axis=1), Average=SHOP.mean(axis=1)).T.rename_axis("Product")
+    assert points(read(saved(wide.to_csv(), "a.csv"))) == SOLD
+
+
 def test_small_counts_and_stock_may_end_low(saved):
     demand = [1, 3, 2, 2] * 11 + [0] * 4
     assert points(read(saved(rows(("Part", *MONTHS.date), ("x", *demand)), "a.csv"))) == {

@@ -17,6 +17,7 @@ from seqflow.sources.numbers import ONLY_TOTAL, TOTAL_WORDS
 Rows = NDArray[np.bool_]
 
 _LABEL = rf"(?i)(?:^|\PL)(?:{TOTAL_WORDS})(?:$|\PL)|[合总總小累][计計]|합계|총계|소계"
+_MEAN = r"(?i)^(average|avg|mean|mittelwert|durchschnitt|moyenne|promedio)$"
 
 
 def _labelled(cells: pa.ChunkedArray, pattern: str = _LABEL) -> Rows:
@@ -70,7 +71,7 @@ def undated_totals(values: Values, is_undated: Rows, owners: Whole) -> Rows:
 
 def total_series(table: Columnar, places: list[int], time: list[int], amounts: Callable[[], Values]) -> Rows:
     """Series called "Total", "North total" or nothing, if they add up the rest, once for each level of subtotals."""
-    is_labelled, is_blank, is_bare = np.zeros((3, len(table)), bool)
+    is_labelled, is_blank, is_bare, is_mean = np.zeros((4, len(table)), bool)
     for place in places:
         is_labelled |= _labelled(table.columns[place])
         is_blank |= table.blank(place)
@@ -78,16 +79,14 @@ def total_series(table: Columnar, places: list[int], time: list[int], amounts: C
         return is_blank
     for place in places:
         is_bare |= _labelled(table.columns[place], rf"(?i)^(grand )?({TOTAL_WORDS})($|\PL)")
-    values, times = np.nan_to_num(amounts()), pd.factorize(table.codes(time))[0]
+        is_mean |= _labelled(table.columns[place], _MEAN)  # it goes with the totals, but is no part of any sum
+    values, times = np.nan_to_num(amounts()) * ~is_mean, pd.factorize(table.codes(time))[0]
     for suspects in (is_blank | is_bare, is_blank | is_labelled):
         own, rest = (np.bincount(times, values * rows) for rows in (suspects, ~suspects))
         for levels in (1, 2, 3, 4):
-            # Time by time, since a product may sell as much as the rest over the years.
-            if (
-                rest.any()
-                and _close(own.sum(), levels * rest.sum())
-                and np.isclose(own, levels * rest, 0.02).mean() > 0.7
-            ):
+            # Time by time too, since a product may sell as much as the rest over the years.
+            is_sum = _close(own.sum(), levels * rest.sum()) and np.isclose(own, levels * rest, 0.02).mean() > 0.7
+            if is_sum and rest.any():
                 return np.asarray(suspects)
     return np.asarray(is_blank & is_labelled)
 
