@@ -88,7 +88,9 @@ def test_users_text_stays_text_in_the_report(reviews, saved_table):
     rows = [
         (f"<script>{text}</script> 山羊", label) for text, label in reviews(300, noise=0.4, classes=("<b>$x^$", "好"))
     ]
-    result = seqflow.train("classifier", saved_table(rows), name="markup", preset="debug", precision=0.999)
+    result = seqflow.train(
+        "classifier", saved_table(rows), name="markup", preset="debug", use="network", precision=0.999
+    )
     page = Path(result["report"]).read_text(encoding="utf-8")
     titles = ["Scores", "Answering only when sure", "Classes", "Calibration", "The most confident mistakes"]
     assert re.findall("<h2>(.*)</h2>", page)[:6] == [*titles, "Where the network looked"]

@@ -41,7 +41,7 @@ def scores(trained, member="model"):
 
 def test_seasonal_naive_has_the_known_errors_on_ett(shared, tmp_path):
     settings = {"horizon": 96, "split": (8640, 2880, 2880), "use": "baseline"}
-    model, trained = fit_forecaster(tmp_path, shared / "data/ett/ETTh1.csv", **settings)
+    _, trained = fit_forecaster(tmp_path, shared / "data/ett/ETTh1.csv", **settings)
     test = trained.data.backtest("test")
     errors = trained.on_test.answers["seasonal naive"][0] - test.actual
     assert (len(test), trained.data.frame.season) == (7 * 2785, 24)
@@ -86,7 +86,7 @@ def test_changing_values_after_an_origin_changes_no_forecast_made_at_it(fitted, 
 
 def test_scores_equal_a_plain_loop_that_skips_gaps(fitted):
     frame = shop(products=1).drop(index=[185, 186, 193])
-    model, trained = fitted(frame, horizon=3, use="baseline", season=1)
+    _, trained = fitted(frame, horizon=3, use="baseline", season=1)
     values = frame["sales"].reindex(range(200))
     pairs = [
         (values[:origin].dropna().iloc[-1], values[origin + step]) for origin in range(180, 198) for step in range(3)
@@ -129,7 +129,7 @@ def test_rare_sales_keep_their_total_and_a_new_product_fails_nothing(fitted):
 def test_intervals_hold_their_share_in_series_of_any_scale(fitted, level):
     random = np.random.default_rng(0)
     frame = pd.DataFrame({f"walk {size}": size * random.normal(size=5000).cumsum() for size in (1e-3, 1, 1e6)})
-    model, trained = fitted(frame, horizon=6, use="baseline", level=level)
+    _, trained = fitted(frame, horizon=6, use="baseline", level=level)
     test = trained.data.backtest("test")
     _, lower, upper = trained.on_test.answers["model"]
     held = (lower <= test.actual) & (test.actual <= upper)
@@ -141,7 +141,7 @@ def test_no_win_is_claimed_on_a_random_walk(fitted):
     headlines = []
     for seed in range(10):
         frame = pd.DataFrame({"price": 100 * np.exp(np.random.default_rng(seed).normal(0, 0.02, 1500).cumsum())})
-        model, trained = fitted(frame, use="baseline")
+        _, trained = fitted(frame, use="baseline")
         headlines.append(trained.evaluate()["headline"])
     assert not any("beats repeating the last value" in headline for headline in headlines)
 
@@ -164,7 +164,7 @@ def test_every_length_from_the_least_gives_a_forecast(fitted, points):
 
 
 def test_the_textbook_mlp_nears_the_noise_and_its_errors_pile_up(saved, tmp_path):
-    model, trained = fit_forecaster(tmp_path, saved(sine(), "sine.csv"), preset="textbook-mlp")
+    _, trained = fit_forecaster(tmp_path, saved(sine(), "sine.csv"), preset="textbook-mlp")
     assert trained.data.cuts.train == 604 and 0.04 < scores(trained)["mse"] < 0.06
     leads = trained.members[-1].metadata["details"]["leads"]
     errors = [

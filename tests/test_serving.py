@@ -71,7 +71,8 @@ def test_every_way_in_gives_the_same_answers(name, tmp_path, saved, command):
     printed = command("predict", STORED / name, "--file", saved(table, "table.csv"), "--json", *flags)
     assert list(map(json.loads, printed.splitlines())) == expected
 
-    save_mlflow_model(STORED / name, tmp_path / "model", "run", "model")
+    seqflow.load(STORED / name).model.save(tmp_path / "own")
+    save_mlflow_model(tmp_path / "own", tmp_path / "model", "run", "model")
     found = mlflow.pyfunc.load_model(str(tmp_path / "model")).predict(frame, params=options)
     assert (found if isinstance(found, list) else found.to_dict("records")) == flattened(expected)
 

@@ -60,7 +60,10 @@ def test_two_workspaces_on_one_store_never_publish_at_once(registry, tmp_path, m
 
 
 def test_a_holder_that_was_killed_does_not_hold_up_its_own_workspace(registry):
-    script = "import os, seqflow.store.registry as r\nwith r.Registry(r.Workspace.at()).publishing('killed'):\n    os._exit(9)"
+    script = (
+        "import os, seqflow.store.registry as r\n"
+        "with r.Registry(r.Workspace.at()).publishing('killed'):\n    os._exit(9)"
+    )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 9
     started = time.monotonic()
     with registry.publishing("killed"):

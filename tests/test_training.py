@@ -1,15 +1,14 @@
 import numpy as np
 import pytest
 import torch
+from fitting import prepared_data
 from hypothesis import given
 from hypothesis import strategies as st
-from fitting import prepared_data
-from seqflow.jobs.lm.members.network import Objective
 
 from seqflow import InputError
 from seqflow.base.devices import choose_device, fast_precision, present_devices
-from seqflow.base.settings import Training
 from seqflow.jobs.lm.config import NetworkSettings
+from seqflow.jobs.lm.members.network import Objective
 from seqflow.jobs.lm.sizing import choose_sizes
 from seqflow.nn.batching import stream_epoch
 from seqflow.nn.recurrent import Recurrent
@@ -83,6 +82,10 @@ def trainer(prose, saved, tmp_path):
     return make
 
 
+def backwards(lines):
+    return "".join(" ".join(line.split()[::-1]) + "\n" for line in lines[:60])
+
+
 def fitted_weights(trainer):
     trainer.fit()
     trainer.checkpoint.unlink()
@@ -108,7 +111,7 @@ def test_the_same_seed_gives_the_same_weights_and_another_does_not(trainer):
 
 
 @every_device
-@pytest.mark.parametrize("stop_after", [9, 30, 55])
+@pytest.mark.parametrize("stop_after", [14, 30, 55])
 def test_a_resumed_run_ends_with_the_weights_of_one_never_interrupted(trainer, device, stop_after):
     expected = fitted_weights(trainer(device, epochs=2))
     interrupted = trainer(device, epochs=2)
@@ -130,7 +133,7 @@ def test_a_resumed_run_ends_with_the_weights_of_one_never_interrupted(trainer, d
 
 def test_training_stops_early_and_keeps_the_best_weights(trainer):
     """Learning the text forwards only makes it worse at the text backwards."""
-    made = trainer(valid=lambda lines: "".join(" ".join(line.split()[::-1]) + "\n" for line in lines[:60]))[:800], arithmetic="fp32")
+    made = trainer(valid=backwards, arithmetic="fp32")
     record = made.fit()
     assert record.stopped_early
     assert len(record.checks) == record.best_check + 1 + PATIENCE
@@ -140,7 +143,7 @@ def test_training_stops_early_and_keeps_the_best_weights(trainer):
 
 
 def test_the_plateau_schedule_halves_the_rate_when_validation_stalls_though_training_loss_falls(trainer):
-    made = trainer(valid=lambda lines: "".join(" ".join(line.split()[::-1]) + "\n" for line in lines[:60]))[:800], epochs=4, schedule="plateau", learning_rate=0.01)
+    made = trainer(valid=backwards, epochs=4, schedule="plateau", learning_rate=0.01)
     record = made.fit()
     assert record.checks[-1]["train_loss"] < record.checks[0]["train_loss"]
     assert record.plateaus >= 2
