@@ -153,7 +153,7 @@ class FlowConfig(Settings):
     name: str | None = Field(None, kw_only=True)
     """The name of the model and of its MLflow experiment. By default the file's stem."""
     cluster: str | None = None
-    """The address of a Dask scheduler, for the pieces of a corpus and the trials of a sweep."""
+    """The address of a Dask scheduler, for the pieces of a corpus, the members, and the trials of a sweep."""
 
     @field_validator("name")
     @classmethod
