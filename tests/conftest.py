@@ -19,7 +19,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True, scope="session")
 def _nothing_of_the_developers(tmp_path_factory):
-    """No test may reach the servers, mirror or workspace that the person running it has set."""
+    """No test may reach the servers, mirror, workspace or weights that the person running it has set."""
     for name in [
         name
         for name in os.environ
@@ -27,6 +27,7 @@ def _nothing_of_the_developers(tmp_path_factory):
     ]:
         del os.environ[name]
     os.environ["SEQFLOW_WORKSPACE"] = str(tmp_path_factory.mktemp("default-workspace"))
+    os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path_factory.mktemp("no-weights"))}
     os.environ["PREFECT_HOME"] = str(tmp_path_factory.mktemp("prefect-home"))
 
 

@@ -201,6 +201,11 @@ class Training(Settings):
     """The precision of training's matrix products. auto is bf16 where the hardware has it."""
 
 
+class Pretrained(Settings):
+    pretrained: Annotated[str, BeforeValidator(_path_as_text)] = Field("auto", min_length=1)
+    """Pretrained weights: auto chooses by the data, none does without, or a name on Hugging Face's hub, or a folder."""
+
+
 class Choice(Settings):
     use: str = "best"
     """What to publish: best, which is whichever member or blend validates best; baseline; or a member's name."""

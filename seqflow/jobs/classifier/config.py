@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from seqflow.base.settings import Choice, FileReading, Name, TrainConfig, Training, are_counts
+from seqflow.base.settings import Choice, FileReading, Name, Pretrained, TrainConfig, Training, are_counts
 
 Pooling = Literal["attention-max", "attention", "last"]
 
@@ -71,8 +71,8 @@ _TEXTBOOK = {
 }
 
 
-class ClassifierConfig(NetworkSettings, ClassifierChoice, Columns, TrainConfig):
-    """A text classifier from a table of texts and labels: n-grams, a bidirectional LSTM, and their blend."""
+class ClassifierConfig(NetworkSettings, Pretrained, ClassifierChoice, Columns, TrainConfig):
+    """A text classifier from a table of texts and labels: n-grams, a pretrained encoder, an LSTM, and their blend."""
 
     job: ClassVar[str] = "classifier"
     choice_settings: ClassVar[type[Choice]] = ClassifierChoice
@@ -81,7 +81,7 @@ class ClassifierConfig(NetworkSettings, ClassifierChoice, Columns, TrainConfig):
         "textbook-sentiment": _TEXTBOOK
         | {"pooling": "last", "embedding": 300, "dropout": 0.3}
         | {"learning_rate": 1e-3, "clip": 5, "schedule": "plateau", "epochs": 10},
-        "debug": {"width": 16, "embedding": 16, "epochs": 2, "members": 1},
+        "debug": {"width": 16, "embedding": 16, "epochs": 2, "members": 1, "pretrained": "none"},
     }
 
     preset: Literal["textbook", "textbook-sentiment", "debug"] | None = None

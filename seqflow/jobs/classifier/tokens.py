@@ -1,7 +1,8 @@
 """Texts as rows of word ids. Training and prediction both go through here."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +16,14 @@ from seqflow.text.vocabulary import Vocabulary
 _PIECE_CHARACTERS = 1_000_000
 
 
-class Texts(NamedTuple):
+@dataclass
+class Texts:
     """What a member is asked. It answers with logits."""
 
     raw: list[str]
     encoded: Encoded
+    features: dict[str, Any] = field(default_factory=dict)
+    """By member, what it has worked out of them, so that it need not do so twice."""
 
 
 def words_of(text: str) -> list[str]:
