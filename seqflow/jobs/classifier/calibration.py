@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from seqflow.text.sentences import Rows
 
 Logits = NDArray[np.float64]
 """(texts, classes)"""
+Targets = NDArray[Any]
+"""Each text's class, (texts,); or where a text may have several labels, whether it has each, (texts, labels)."""
 
 
 def log_softmax(logits: Logits) -> Logits:
@@ -24,12 +26,26 @@ def choose(log_probabilities: Logits, class_sizes: list[int], balance: float) ->
     return chosen, np.exp(log_probabilities[np.arange(len(chosen)), chosen])
 
 
-def calibrated_loss(logits: Logits, targets: Rows) -> float:
-    """The log loss at the best temperature. Being too sure is cheap to mend, so it should not decide a choice."""
+def calibrated_loss(logits: Logits, targets: Targets) -> float:
+    """The log loss at the best temperature. Being too sure is cheap to mend, so it should not decide a choice.
+
+    With several labels a text, it is the sum over a text's labels.
+    """
+    if targets.ndim == 2:
+        return _calibrated_sigmoid_loss(logits, targets)
     gaps = (logits - logits.max(1, keepdims=True)).astype(np.float32)
     own = float(gaps[np.arange(len(targets)), targets].mean())
     scales = np.geomspace(0.25, 4, 25, dtype=np.float32)
     return min(float(np.log(np.exp(gaps * scale).sum(1)).mean() - scale * own) for scale in scales)
+
+
+def _calibrated_sigmoid_loss(logits: Logits, targets: Targets) -> float:
+    """A sigmoid is not at its centre for a rare label, so the temperature works about each label's base rate."""
+    centre = special.logit((targets.sum(0) + 0.5) / (len(targets) + 1))
+    signs = np.where(targets, -1, 1).astype(np.float32)
+    base, gaps = signs * centre.astype(np.float32), signs * (logits - centre).astype(np.float32)
+    scales = np.geomspace(0.25, 4, 25, dtype=np.float32)
+    return min(float(np.logaddexp(0, base + gaps * scale).sum(1).mean()) for scale in scales)
 
 
 @dataclass
@@ -38,15 +54,17 @@ class Blend:
 
     weights: dict[str, float]
     bias: list[float]
+    sigmoid: bool = False
+    """Whether each label is a yes or a no of its own. Otherwise a softmax chooses one."""
 
     def log_probabilities(self, logits: dict[str, Logits]) -> Logits:
-        return log_softmax(
-            np.asarray(sum(weight * logits[member] for member, weight in self.weights.items())) + self.bias
-        )
+        summed = np.asarray(sum(weight * logits[member] for member, weight in self.weights.items())) + self.bias
+        return np.asarray(special.log_expit(summed)) if self.sigmoid else log_softmax(summed)
 
     @classmethod
-    def fit(cls, logits: dict[str, Logits], targets: Rows) -> Self:
+    def fit(cls, logits: dict[str, Logits], targets: Targets) -> Self:
         import torch  # answering does without it
+        from torch.nn import functional
 
         stacked = torch.from_numpy(np.stack(list(logits.values()), axis=2))
         count, classes, members = stacked.shape
@@ -54,21 +72,30 @@ class Blend:
         bias = torch.zeros(classes, dtype=torch.float64, requires_grad=True)
         optimizer = torch.optim.LBFGS([log_weights, bias], max_iter=50, line_search_fn="strong_wolfe")
 
+        # As in Platt's scaling, n right answers out of n are grounds for a confidence of about 1 - 1 / n, not 1.
+        wanted, smoothing, sigmoid = torch.tensor(targets), 2 / (count + 2), targets.ndim == 2
+        if sigmoid:
+            wanted = wanted.double() * (1 - smoothing) + smoothing / 2
+
         def loss() -> torch.Tensor:
             optimizer.zero_grad()
-            # As in Platt's scaling, n right answers out of n are grounds for a confidence of about 1 - 1 / n, not 1.
-            misfit = torch.nn.functional.cross_entropy(
-                (stacked * log_weights.exp()).sum(2) + bias, torch.tensor(targets), label_smoothing=2 / (count + 2)
-            )
-            value = misfit + (5 * bias.square().sum() + 0.05 * log_weights.square().sum()) / count
+            summed = stacked @ log_weights.exp() + bias
+            if sigmoid:
+                # A temperature moves every sigmoid off its base rate, so what the biases share is free.
+                misfit = functional.binary_cross_entropy_with_logits(summed, wanted, reduction="sum") / count
+                penalty = 0.5 * (bias - bias.mean()).square().sum()
+            else:
+                misfit = functional.cross_entropy(summed, wanted, label_smoothing=smoothing)
+                penalty = 5 * bias.square().sum()
+            value = misfit + (penalty + 0.05 * log_weights.square().sum()) / count
             value.backward()
             return value.detach()
 
         optimizer.step(loss)
-        return cls(dict(zip(logits, log_weights.exp().tolist(), strict=True)), bias.tolist())
+        return cls(dict(zip(logits, log_weights.exp().tolist(), strict=True)), bias.tolist(), sigmoid)
 
 
-def cross_fitted(logits: dict[str, Logits], targets: Rows, units: NDArray[np.uint64]) -> Logits:
+def cross_fitted(logits: dict[str, Logits], targets: Targets, units: NDArray[np.uint64]) -> Logits:
     """Each row's log-probabilities from a blend that was fitted without its fifth of the units."""
     folds, found = np.unique(units, return_inverse=True)[1] % 5, np.empty_like(next(iter(logits.values())))
     for inside in (folds == fold for fold in np.unique(folds)):

@@ -5,6 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
+from numpy.typing import NDArray
+
 from seqflow.base.errors import InputError
 from seqflow.sources.text import natural_order
 
@@ -27,6 +30,15 @@ def spellings(labels: Iterable[str]) -> dict[str, list[str]]:
 
 def in_order(labels: Iterable[str]) -> list[str]:
     return sorted(set(labels), key=lambda label: (natural_order(label.casefold()), label))
+
+
+def indicators(label_sets: Iterable[Iterable[str]], labels: list[str]) -> NDArray[np.bool_]:
+    """Whether each text has each of `labels`: (texts, labels). Any other label is passed over."""
+    places, sets = {label: place for place, label in enumerate(labels)}, list(label_sets)
+    found = np.zeros((len(sets), len(labels)), bool)
+    for row, own in enumerate(sets):
+        found[row, [places[label] for label in own if label in places]] = True
+    return found
 
 
 def stars_of(labels: list[str]) -> list[int] | None:

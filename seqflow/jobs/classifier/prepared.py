@@ -13,6 +13,8 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from seqflow.base.files import read_json, write_json
+from seqflow.jobs.classifier.calibration import Targets
+from seqflow.jobs.classifier.labels import indicators
 from seqflow.jobs.classifier.splitting import ALWAYS_TRAINED, TEST
 from seqflow.jobs.classifier.tokens import encode, learn_vocabulary, segments_of
 from seqflow.text.fingerprints import Fingerprints
@@ -20,11 +22,12 @@ from seqflow.text.sentences import Encoded, Rows
 from seqflow.text.vocabulary import Vocabulary
 
 EXAMPLES_FILE = "examples.parquet"
+_TARGETS_FILE = "targets.npy"
 
 
 @dataclass
 class Examples:
-    """Rows with `text`, `label`, `hash` and `unit`."""
+    """Rows with `text`, `label`, `hash` and `unit`. Where a text may have several labels, `label` holds lists."""
 
     rows: pd.DataFrame
     are_validation: bool = False
@@ -44,8 +47,8 @@ class Prepared:
     labels: list[str]
     columns: dict[str, Any]
     texts: Encoded
-    targets: Rows
-    """Places in `labels`, never the labels' own values."""
+    targets: Targets
+    """Places in `labels`, (rows,); or with several labels a text, whether it has each, (rows, labels)."""
     folds: NDArray[np.int64]
     hashes: Fingerprints
     rows: Rows
@@ -67,12 +70,14 @@ class Prepared:
 
     @classmethod
     def of(cls, examples: pd.DataFrame, labels: list[str], columns: dict[str, Any]) -> Self:
-        rows = examples[(examples["fold"] != TEST) & examples["label"].isin(labels)]
+        rows, is_multi_label = examples[examples["fold"] != TEST], columns.get("multi_label")
+        rows = rows if is_multi_label else rows[rows["label"].isin(labels)]
         is_training = (rows["fold"] == ALWAYS_TRAINED) | (rows["fold"].max() > 0)
         training, validation = (segments_of(rows["text"][part].tolist()) for part in (is_training, ~is_training))
         vocabulary = learn_vocabulary(training)
         rows = pd.concat([rows[is_training], rows[~is_training]])
-        targets = pd.Index(labels).get_indexer(pd.Index(rows["label"]))
+        given = rows["label"]
+        targets = indicators(given, labels) if is_multi_label else pd.Index(labels).get_indexer(pd.Index(given))
         texts = encode(training + validation, vocabulary)
         arrays = (column.to_numpy() for column in (rows["fold"], rows["hash"], rows.index))
         return cls(vocabulary, labels, columns, texts, targets, *arrays)
@@ -81,9 +86,8 @@ class Prepared:
         self.vocabulary.save(folder / "vocabulary.parquet")
         write_json(folder / "labels.json", {"labels": self.labels, "columns": self.columns})
         ids = pa.LargeListArray.from_arrays(self.texts.offsets, self.texts.ids)
-        table = pa.table(
-            {"ids": ids, "target": self.targets, "fold": self.folds, "hash": self.hashes, "row": self.rows}
-        )
+        table = pa.table({"ids": ids, "fold": self.folds, "hash": self.hashes, "row": self.rows})
+        np.save(folder / _TARGETS_FILE, self.targets, allow_pickle=False)
         pq.write_table(table, folder / EXAMPLES_FILE, compression="lz4", use_dictionary=False)
 
     @classmethod
@@ -91,7 +95,7 @@ class Prepared:
         folder, examples = folders["tokenize"], folders["split"] / EXAMPLES_FILE
         table, names = pq.ParquetFile(folder / EXAMPLES_FILE).read(), read_json(folder / "labels.json")
         texts = Encoded.of(table["ids"].combine_chunks().flatten().to_numpy())
-        arrays = (table[name].to_numpy() for name in ("target", "fold", "hash", "row"))
+        arrays = (np.load(folder / _TARGETS_FILE), *(table[name].to_numpy() for name in ("fold", "hash", "row")))
         return cls(
             Vocabulary.load(folder / "vocabulary.parquet"), names["labels"], names["columns"], texts, *arrays, examples
         )  # type: ignore[call-arg]

@@ -63,6 +63,11 @@ class Objective:
         torch.manual_seed(settings.seed)
         sizes = choose_sizes(data, settings, device)
         self.data, self.sizes, self.plan, self.network = data, sizes, sizes.plan, Ensemble(sizes.shape).to(device)
+        if data.targets.ndim == 2:
+            # Most labels are absent from most texts. Starting at their base rates saves the first pass for words.
+            rates = torch.from_numpy((data.targets.sum(0) + 0.5) / (len(data.targets) + 1))
+            for network in self.network.members:
+                cast(Tensor, cast(RecurrentClassifier, network).head[-1].bias).data.copy_(rates.logit())
         self.carried: Tensors = {}
         self.lengths = data.texts.lengths.clip(max=sizes.shape.max_length)
 
@@ -82,7 +87,10 @@ class Objective:
         vectors, targets = network.embed(ids), torch.from_numpy(self.data.targets[rows]).to(device)
 
         def loss_of(inputs: Tensor) -> Tensor:
-            return functional.cross_entropy(network.read(inputs, ids == PAD).logits, targets)
+            logits = network.read(inputs, ids == PAD).logits
+            if targets.ndim == 1:
+                return functional.cross_entropy(logits, targets)
+            return functional.binary_cross_entropy_with_logits(logits, targets.float(), reduction="sum") / len(rows)
 
         if not self.sizes.adversarial:
             return loss_of(vectors)
