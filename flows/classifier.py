@@ -4,7 +4,7 @@ from seqflow.base.progress import log
 from seqflow.flows.training import Preparation, train_and_publish
 from seqflow.jobs.classifier.config import ClassifierConfig, Columns
 from seqflow.jobs.classifier.findings import findings
-from seqflow.jobs.classifier.labels import quoted
+from seqflow.jobs.classifier.labels import columns_in_words, quoted
 from seqflow.jobs.classifier.report import contents
 from seqflow.runtime.stage import Metadata
 from seqflow.runtime.tracking import job_flow, tracked
@@ -24,7 +24,7 @@ def prepare(config: ClassifierConfig) -> Preparation:
     config = with_known_columns(config)
     cleaned = clean_table(download(config), config.part(Columns))
     columns, labels = cleaned.metadata["columns"], cleaned.metadata["labels"]
-    log.info(f'The text is {quoted(columns["text"])}. The label is "{columns["label"]}": {quoted(labels)}.')
+    log.info(f"{columns_in_words(columns)}: {quoted(labels)}.")
 
     examples = split_table(cleaned, config.split)
     encoded = tokenize_table(examples)

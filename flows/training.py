@@ -11,11 +11,11 @@ from seqflow.report.page import add_standing
 from seqflow.report.wording import standing
 from seqflow.runtime.stage import Metadata, Output
 from seqflow.runtime.tracking import current_run
-from seqflow.tasks.evaluate import Findings, evaluate_members
+from seqflow.tasks.evaluate import ATTACHMENTS, Findings, evaluate_members
 from seqflow.tasks.fit import fit_members
 from seqflow.tasks.predict import predict
 from seqflow.tasks.publish import publish_model, settings_to_retrain
-from seqflow.tasks.report import Composer, report_on
+from seqflow.tasks.report import Composer, attach, report_on
 
 
 @dataclass
@@ -43,6 +43,7 @@ def train_and_publish(prepared: Preparation, **more: Any) -> Metadata:
     published = publish_model(config, evaluated, prepared.stages)
     add_standing(report, standing(published | {"name": config.title}), is_warning=not published["champion"])
     run.log_files([report])
+    more |= attach(evaluated.folder / ATTACHMENTS, report)
     if config.predictions and not published["held_back"]:
         more["predictions"] = predict(config, published)
     findings = {name: value for name, value in evaluated.metadata.items() if name != "details"}

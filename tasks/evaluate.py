@@ -13,6 +13,8 @@ from seqflow.runtime.stage import Metadata, Output, StageContext, stage
 from seqflow.runtime.tracking import current_run
 from seqflow.tasks.fit import load_data, load_members
 
+ATTACHMENTS = "attachments"
+"""In the stage's folder: files for people to read, which are no part of the model."""
 Findings = Callable[[Any, Any, Any, Evaluation], Metadata]
 """What the report shows of a model at work, from the model, its prepared data, its test examples and their scores."""
 
@@ -57,7 +59,10 @@ def evaluate(
     for member in (output.metadata for output in members):
         found["members"][member["member"]]["seconds"] = round(member["seconds"], 3)
     found["verdict"] = verdict(evaluation, choice.metric, combined.uses, asked_for=choice.use != "best")
-    return found | findings(combined, data, test, evaluation)
+    found |= findings(combined, data, test, evaluation)
+    if reviewed := combined.review(data, held_out, evaluation, out.folder / ATTACHMENTS):
+        found["details"] = found.get("details", {}) | reviewed
+    return found
 
 
 @stage

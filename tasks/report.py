@@ -1,8 +1,10 @@
 """The report stage."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from seqflow.base.files import atomic
 from seqflow.base.progress import log
 from seqflow.base.settings import FlowConfig
 from seqflow.report.blocks import Paragraph, Section
@@ -22,6 +24,16 @@ def report_on(config: FlowConfig, compose: Composer, *outputs: Output, notes: Se
     for note in written.metadata["notes"]:
         log.warning(note)
     return written.folder / "report.html"
+
+
+def attach(files: Path, report: Path) -> dict[str, str]:
+    """Copy a folder's files beside the report, and say where each is. One that is there may have been worked on."""
+    places = {file: report.with_name(file.name) for file in sorted(files.glob("*"))}
+    for file, place in places.items():
+        if not place.exists():
+            with atomic(place) as draft:
+                shutil.copyfile(file, draft)
+    return {file.stem: str(place) for file, place in places.items()}
 
 
 @stage

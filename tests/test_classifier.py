@@ -212,7 +212,9 @@ def test_every_text_is_answered_with_a_label_as_it_was_written(model):
     answers = Predictor(model).predict(["the soup and view were icy", "", None, "Ωμέγα", "the bed was awful"])
     assert [answers[0]["label"], answers[-1]["label"]] == ["5", "1"]
     assert [answer["sure"] for answer in answers[1:4]] == [False] * 3
-    assert answers[1]["confidence"] == pytest.approx(max(model.class_sizes) / sum(model.class_sizes), abs=1e-3)
+    assert answers[1]["confidence"] == pytest.approx(
+        max(model.rule.class_sizes) / sum(model.rule.class_sizes), abs=1e-3
+    )
     assert "mean_error_in_stars" in model.evaluate(Examples(table([("icy", "5")], unit=0))).scores("model")
 
 
@@ -246,7 +248,7 @@ def test_macro_f1_favours_a_rare_class_when_it_is_the_metric(reviews, tmp_path):
     plain, balanced = (
         fit(tmp_path / metric, rows, use="baseline", metric=metric)[0] for metric in ("log_loss", "macro_f1")
     )
-    assert plain.balance == 0 < balanced.balance
+    assert plain.rule.balance == 0 < balanced.rule.balance
 
 
 def test_a_contest_uses_what_each_model_answered_before_it_learnt_the_row(reviews, tmp_path):

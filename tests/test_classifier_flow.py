@@ -40,7 +40,17 @@ def test_output_is_the_users_own_table_with_answers_added(tickets, saved, comman
         "jsonl": lambda: pd.read_json(output, lines=True, dtype=False),
     }
     table = readers[suffix]()
-    assert list(table) == ["Id", "body", "SUBJECT", "Label", "predicted_label", "confidence", "sure", "words"]
+    assert list(table) == [
+        "Id",
+        "body",
+        "SUBJECT",
+        "Label",
+        "predicted_label",
+        "confidence",
+        "in_scope",
+        "sure",
+        "words",
+    ]
     assert (table["Id"][0], *table["predicted_label"][::2]) == ("007", "billing", "delivery")
     assert "parcel" in table["words"][2]
 

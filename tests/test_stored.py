@@ -4,6 +4,7 @@ import json
 import shutil
 import tarfile
 from pathlib import Path
+from unittest.mock import ANY
 
 import mlflow.pyfunc
 import pandas as pd
@@ -19,8 +20,10 @@ EXPECTED |= json.loads((STORED / "expected-2.json").read_text(encoding="utf-8"))
 
 
 def roughly(answers):
+    """A classifier's answers have gained a field."""
     return [
         {key: pytest.approx(value, rel=1e-3) if isinstance(value, float) else value for key, value in answer.items()}
+        | ({"in_scope": ANY} if "label" in answer else {})
         for answer in answers
     ]
 
@@ -30,6 +33,11 @@ def test_a_stored_model_gives_the_answers_that_it_gave(name):
     case = EXPECTED[name]
     found = seqflow.predict(STORED / name, case["inputs"], **case["options"])
     assert found == roughly(case["answers"])
+
+
+def test_a_stored_classifier_has_a_text_in_scope_if_it_knows_a_word():
+    found = seqflow.predict(STORED / "classifier-1", ["my card was declined", "qzx card", "qzx.", ""])
+    assert [answer["in_scope"] for answer in found] == [True, True, False, False]
 
 
 @pytest.mark.parametrize("change", [{"format": 99}, {"job": "poet"}])

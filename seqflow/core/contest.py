@@ -19,15 +19,20 @@ def no_comparison(why: str) -> Decision:
     return Decision(False, f"{why}, so no fair comparison exists", needs_a_person=True)
 
 
-def judge(new: Evaluation, old: Evaluation, metric: str, answering: tuple[dict[str, Any], ...] = ({}, {})) -> Decision:
+def judge(
+    new: Evaluation, old: Evaluation, metric: str, answering: tuple[dict[str, Any], ...] = ({}, {}), gain: str = ""
+) -> Decision:
     """A lead that chance could explain moves nothing.
 
     `answering` is the old model's and the new one's. No score shows a change there, so it wins unless clearly worse.
+    So does a `gain`, such as a new class.
     """
     low, high = new.lead_interval(metric, "model", old) or (0, 0)
     rounding, scores = 1e-6 * abs(old.cost(metric)), both_scores(new.cost(metric), old.cost(metric), metric)
     if low > rounding or high < -rounding:
         return Decision(low > rounding, scores)
+    if gain:
+        return Decision(True, f"{gain}, and {scores}")
     if asked := changes(*answering):
         return Decision(True, f"it answers as was asked ({asked}), and {scores}")
     return Decision(False, f"{scores}, a difference that chance could explain")

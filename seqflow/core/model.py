@@ -81,6 +81,11 @@ class Model(ABC):
     def load_own(cls, folder: Path) -> dict[str, Any]:
         """The fields that `save_own` saved."""
 
+    @classmethod
+    def answer_of(cls, folder: Path) -> dict[str, Any]:
+        """The fields that every answer of the model saved there has."""
+        return cls.answer
+
     @property
     def uses(self) -> str:
         """The word "baseline" or "blend", or else the name of the one member that answers."""
@@ -125,12 +130,17 @@ class Model(ABC):
         """The settings that change how it answers, and no score."""
         return {}
 
+    def gain_over(self, champion: Self) -> str:
+        """What it can do that the champion cannot, in words. Too few rows may show that for any score to."""
+        return ""
+
     def contest(self, champion: Self, valid: Any, metric: str) -> Decision:
         """Compare the two on the validation examples that neither was fitted to."""
         fair = champion.unseen(self.unseen(valid))
         if not len(fair) or (new := self.evaluate(fair)).blocks < FEWEST_BLOCKS:
             return no_comparison("the two were trained on nearly all the validation data")
-        return judge(new, champion.evaluate(fair), metric, (champion.answering, self.answering))
+        answering = (champion.answering, self.answering)
+        return judge(new, champion.evaluate(fair), metric, answering, self.gain_over(champion))
 
     def save(self, folder: Path) -> None:
         """A member without weight is left out, but for the baseline and the network, which `evaluate` always shows."""
@@ -143,6 +153,10 @@ class Model(ABC):
         about = {"format": FORMAT, "job": self.job, "made_by": f"seqflow {__version__}", "members": names}
         write_json(folder / MANIFEST, about | {"weights": self.weights, "baseline": self.baseline})
         self.save_own(folder)
+
+    def review(self, data: Any, held_out: dict[str, HeldOut], on_test: Evaluation, folder: Path) -> dict[str, Any]:
+        """Details for the report, about the data itself. Files that it writes in a new `folder` go beside that."""
+        return {}
 
     def assess(self, examples: Any, evaluation: Evaluation) -> dict[str, Any]:
         """The scores on `examples`, and how many of them it has seen."""

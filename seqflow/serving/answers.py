@@ -124,7 +124,30 @@ def _write_heat_maps(answers: Answers, output: Path) -> None:
         draft.write_text(render("Attention", Contents("", [], sections)), encoding="utf-8")
 
 
+def _is_names(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _is_ranking(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict) and "confidence" in value[0]
+
+
+def _columns(answer: dict[str, Any]) -> dict[str, Any]:
+    """A ranking has columns for each place, such as top_2_label and top_2_confidence, which can be sorted by."""
+    columns: dict[str, Any] = {}
+    for name, value in answer.items():
+        if _is_ranking(value):
+            columns |= {f"{name}_{rank}_{key}": own[key] for rank, own in enumerate(value, start=1) for key in own}
+        else:
+            columns[name] = value
+    return columns
+
+
 def _shown(value: Any) -> str:
+    if _is_names(value):
+        return "; ".join(value)
+    if _is_ranking(value):
+        return ", ".join(f"{own['label']} ({own['confidence']:.4f})" for own in value)
     if isinstance(value, list) and value and isinstance(value[0], dict):
         return json.dumps(value, ensure_ascii=False)
     if isinstance(value, list):
@@ -134,14 +157,19 @@ def _shown(value: Any) -> str:
 
 def _write_beside(answers: Iterator[tuple[dict[str, Any], list[Any]]], table: "Table | None", output: Path) -> None:
     """The user's own columns, and then the answers under names that they do not use."""
+    answers = ((_columns(answer), cells) for answer, cells in answers)
     first = list(itertools.islice(answers, 1))
+    as_lists = {"labels"} if output.suffix.lower() in (".parquet", ".jsonl") else set()
     names: list[str] = []
     for name in [*(table.titles if table else []), *(first[0][0] if first else [])]:
         while name_key(name) in map(name_key, names):
             name = f"predicted_{name}" if not table or len(names) >= len(table.titles) else f"{name}_"
         names.append(name)
     rows = (
-        [*cells, *(_shown(value) if isinstance(value, list) else value for value in answer.values())]
+        [
+            *cells,
+            *(_shown(own) if isinstance(own, list) and key not in as_lists else own for key, own in answer.items()),
+        ]
         for answer, cells in itertools.chain(first, answers)
     )
     write_table(output, names, rows, table.separator if table else ",")

@@ -13,7 +13,8 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import Model as MlflowModel
 from mlflow.models import ModelSignature
 from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
-from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import Array
 
 from seqflow.base.errors import InputError
 from seqflow.base.files import read_json
@@ -24,7 +25,13 @@ from seqflow.store.models import load_model
 
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "rich", "safetensors")
 _NOT_FOR_SERVING = ("__pycache__", "flows", "tasks", "cli", "runtime")
-_TYPES: dict[Any, str] = {bool: "boolean", int: "long", float: "double", str: "string"}
+_TYPES: dict[Any, Any] = {
+    bool: "boolean",
+    int: "long",
+    float: "double",
+    str: "string",
+    list[str]: Array(DataType.string),
+}
 
 
 class BadRequest(MlflowException, InputError):
@@ -51,7 +58,8 @@ def save_mlflow_model(model: Path, target: Path, run_id: str, model_id: str) -> 
     job = JOBS[(manifest := read_json(model / MANIFEST))["job"]]
     kind, members = pkgutil.resolve_name(job.model), [job.member(name) for name in manifest["members"]]
     requirements = {*_REQUIREMENTS, *(name for part in (kind, *members) for name in part.requirements)}
-    outputs = [ColSpec(_TYPES[own], name if len(kind.answer) > 1 else None) for name, own in kind.answer.items()]
+    answer = kind.answer_of(model)
+    outputs = [ColSpec(_TYPES[own], name if len(answer) > 1 else None) for name, own in answer.items()]
     parameters = [
         ParamSpec(name, _TYPES[field.annotation], field.default) for name, field in job.options.model_fields.items()
     ]

@@ -95,10 +95,15 @@ class Blend:
         return cls(dict(zip(logits, log_weights.exp().tolist(), strict=True)), bias.tolist(), sigmoid)
 
 
+def fifths(units: NDArray[np.uint64]) -> list[NDArray[np.bool_]]:
+    folds = np.unique(units, return_inverse=True)[1] % 5
+    return [folds == fold for fold in np.unique(folds)]
+
+
 def cross_fitted(logits: dict[str, Logits], targets: Targets, units: NDArray[np.uint64]) -> Logits:
     """Each row's log-probabilities from a blend that was fitted without its fifth of the units."""
-    folds, found = np.unique(units, return_inverse=True)[1] % 5, np.empty_like(next(iter(logits.values())))
-    for inside in (folds == fold for fold in np.unique(folds)):
+    found = np.empty_like(next(iter(logits.values())))
+    for inside in fifths(units):
         blend = Blend.fit({name: own[~inside] for name, own in logits.items()}, targets[~inside])
         found[inside] = blend.log_probabilities({name: own[inside] for name, own in logits.items()})
     return found

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from seqflow.base.settings import Choice, FileReading, Name, Pretrained, TrainConfig, Training, are_counts
+from seqflow.base.settings import Choice, Explaining, FileReading, Name, Pretrained, TrainConfig, Training, are_counts
 
 Pooling = Literal["attention-max", "attention", "last"]
 
@@ -12,9 +12,18 @@ Pooling = Literal["attention-max", "attention", "last"]
 class LabelReading(FileReading):
     label: Name | None = None
     """The column of labels. It and the text are worked out when only one reading makes sense."""
+    label_separator: str | None = Field(None, min_length=1, max_length=20)
+    """With --multi-label, what stands between the labels in a cell, or the word space. It is worked out when plain."""
+
+
+class Answering(Explaining):
+    top: int = Field(0, ge=0)
+    """Add this many of the likeliest labels, each with its confidence."""
 
 
 class Columns(LabelReading):
+    multi_label: bool = False
+    """A text may have several labels: in one cell, in a list, or as a 0/1 column a label (--label a,b,c, or all)."""
     group: Name | None = None
     """Rows with the same value in this column, such as a thread or a customer, stay on one side of the split."""
     time: Name | None = None
@@ -53,7 +62,7 @@ class NetworkSettings(Training):
 
 
 class ClassifierChoice(Choice):
-    metric: Literal["log_loss", "accuracy", "macro_f1"] = "log_loss"
+    metric: Literal["log_loss", "accuracy", "macro_f1", "micro_f1"] = "log_loss"
     """The score on validation data that chooses the blend and the champion."""
     precision: float | None = Field(None, gt=0, lt=1)
     """Mark an answer as sure only above a confidence at which this share of answers is right, as in 0.95."""
@@ -91,4 +100,12 @@ class ClassifierConfig(NetworkSettings, Pretrained, ClassifierChoice, Columns, T
     def _check_shares(self) -> Self:
         if self.split and are_counts(self.split):
             raise ValueError("For a classifier, --split takes shares and not counts, as in: --split 0.8 0.1 0.1")
+        return self
+
+    @model_validator(mode="after")
+    def _check_multi_label(self) -> Self:
+        if self.label_separator and not self.multi_label:
+            raise ValueError("--label-separator is for several labels a text. Add --multi-label.")
+        if self.metric == "micro_f1" and not self.multi_label:
+            raise ValueError("With one label a text, micro F1 is accuracy. Use --metric accuracy, or --multi-label.")
         return self

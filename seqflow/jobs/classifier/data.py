@@ -11,18 +11,21 @@ import pyarrow.compute as pc
 
 from seqflow.base.errors import InputError
 from seqflow.jobs.classifier.config import Columns
+from seqflow.jobs.classifier.label_sets import flag_places, refuse_rival_column, sets_in_column, sets_in_flags
 from seqflow.jobs.classifier.labels import (
+    each_label,
     in_order,
     label_key,
     quoted,
     refuse_several_labels,
     require_classes,
+    respelt,
     spellings,
 )
 from seqflow.sources.headers import is_number_or_date
 from seqflow.sources.numbers import ONLY_TOTAL, SPREADSHEET_ERRORS
 from seqflow.sources.table_files import read_table
-from seqflow.sources.tables import as_text
+from seqflow.sources.tables import Table, as_text
 from seqflow.sources.text import Files
 from seqflow.sources.times import time_order
 from seqflow.text.columns import label_column, text_places, texts_in
@@ -33,11 +36,11 @@ FEWEST_ROWS = 10
 
 @dataclass
 class Labelled:
-    """The usable rows of one table, with columns `text`, `label` and `place`, and `group` and `time` if named."""
+    """The usable rows of one table, with `text`, `label`, `place` and `file`, and `group` and `time` if named."""
 
     rows: pd.DataFrame
     columns: Columns
-    """With `text` and `label` filled in."""
+    """With what was worked out filled in. `label` stays empty for 0/1 columns that were not named."""
     dropped: Counter[str]
     mended: int
 
@@ -49,41 +52,80 @@ def read_labelled(files: list[Path], columns: Columns, like: Columns | None = No
     if not table.rows:
         raise InputError(f"{table.source} has a header and no rows. Give a file that holds some examples.")
     others = {role: table.require(name, f"--{role}") for role in ("group", "time") if (name := getattr(columns, role))}
-    label = table.require(columns.label, "--label") if columns.label else table.find(like.label or "")
-    text = text_places(table, columns.text, like.text, {*others.values(), *([] if label is None else [label])})
-    if label is None:
-        label = label_column(table, {*text, *others.values()})
-    if label in text:
-        raise InputError(
-            f'Column "{table.titles[label]}" cannot be both the text and the label. Check --text and --label.'
-        )
+    read = _several_labels if like.multi_label else _one_label
+    text, labels, chosen = read(table, columns, like, set(others.values()))
 
     texts, mended = texts_in(table, text)
-    labels = ["" if cell.strip().lower() in SPREADSHEET_ERRORS else cell.strip() for cell in table.column(label)]
-    rows = pd.DataFrame({"text": texts, "label": labels, "place": table.places})
+    rows = pd.DataFrame({"text": texts, "label": labels, "place": table.places, "file": table.source})
+    has_label = [label is not None for label in labels]
     reasons = {
         "blank row": [not any(as_text(cell).strip() for cell in row) for row in table.rows],
         "empty text": [not cell.strip() for cell in texts],
-        "empty label": rows["label"] == "",
+        "empty label": np.logical_not(has_label),
     }
     says_total = pc.match_substring_regex(texts[-1], ONLY_TOTAL).as_py()
-    if says_total and is_number_or_date(labels[-1]) and labels.count(labels[-1]) == 1:
+    if says_total and is_number_or_date(as_text(labels[-1])) and labels.count(labels[-1]) == 1:
         reasons["total"] = rows.index == len(rows) - 1
     if "group" in others:
         rows["group"] = [label_key(cell) for cell in table.column(others["group"])]
     if "time" in others:
         # A footer or a stray remark has no label, and its "time" must not stop the rest from being read.
-        cells = [cell if own else "" for cell, own in zip(table.column(others["time"]), rows["label"], strict=True)]
+        cells = [cell if own else "" for cell, own in zip(table.column(others["time"]), has_label, strict=True)]
         rows["time"] = time_order(cells, table.places, table.titles[others["time"]], columns.dates)
         reasons["empty time"] = rows["time"].isna()
     reason = np.select([np.asarray(applies) for applies in reasons.values()], list(reasons), "")
     rows = rows[reason == ""].reset_index(drop=True)
     if rows.empty:
         raise InputError(f"No row of {table.source} has both a text and a label. Check --text and --label.")
-    refuse_several_labels(rows["label"].tolist(), rows["place"].tolist(), table.source)
-    chosen = {"text": [table.titles[place] for place in text], "label": table.titles[label]}
+    if not like.multi_label:
+        refuse_several_labels(rows["label"].tolist(), rows["place"].tolist(), table.source)
+    chosen["text"] = [table.titles[place] for place in text]
     dropped = table.skipped + Counter(reason[reason != ""].tolist())
     return Labelled(rows, columns.model_copy(update=chosen), dropped, mended)
+
+
+_Reading = tuple[list[int], list[Any], dict[str, Any]]
+"""The text's columns, each row's label or None, and the settings that were worked out."""
+
+
+def _text_and_label(table: Table, columns: Columns, like: Columns, taken: set[int]) -> tuple[list[int], int]:
+    label = table.require(columns.label, "--label") if columns.label else table.find(like.label or "")
+    if label is None and like.multi_label:  # several labels in a cell can look like a text
+        label = table.find("labels")
+    text = text_places(table, columns.text, like.text, {*taken, *([] if label is None else [label])})
+    if label is None:
+        label = label_column(table, {*text, *taken})
+    if label in text:
+        raise InputError(
+            f'Column "{table.titles[label]}" cannot be both the text and the label. Check --text and --label.'
+        )
+    return text, label
+
+
+def _one_label(table: Table, columns: Columns, like: Columns, taken: set[int]) -> _Reading:
+    flags = [] if columns.label or like.label else flag_places(table, None, taken)
+    if flags and len(flags) == table.declared_width - 1:
+        names = quoted(table.titles[place] for place in flags)
+        raise InputError(
+            f"In {table.source}, the label could be any of {names}. {table.listing()}\n"
+            "Choose one with --label, or learn them all with --multi-label."
+        )
+    text, place = _text_and_label(table, columns, like, taken)
+    cells = (cell.strip() for cell in table.column(place))
+    labels = [cell if cell and cell.lower() not in SPREADSHEET_ERRORS else None for cell in cells]
+    return text, labels, {"label": table.titles[place]}
+
+
+def _several_labels(table: Table, columns: Columns, like: Columns, taken: set[int]) -> _Reading:
+    named = columns.label or like.label
+    if not (flags := flag_places(table, named, taken)):
+        text, place = _text_and_label(table, columns, like, taken)
+        sets, separator = sets_in_column(table, place, columns.label_separator or like.label_separator)
+        return text, sets, {"label": table.titles[place], "label_separator": separator}
+    text = text_places(table, columns.text, like.text, {*taken, *flags})
+    if not named:
+        refuse_rival_column(table, flags, {*taken, *text})
+    return text, sets_in_flags(table, flags), {"label": named}
 
 
 def clean_tables(files: Files, columns: Columns) -> tuple[dict[str, pd.DataFrame], dict[str, Any]]:
@@ -92,7 +134,7 @@ def clean_tables(files: Files, columns: Columns) -> tuple[dict[str, pd.DataFrame
     source, rows, notes = str(files["train"][0].name if len(files["train"]) == 1 else "the data"), data.rows, []
     if len(rows) < FEWEST_ROWS:
         raise InputError(f"{source} has {len(rows)} usable rows, and training needs at least {FEWEST_ROWS}. Add more.")
-    written = spellings(rows["label"])
+    written = spellings(each_label(rows["label"]))
     if merged := [variants for variants in written.values() if len(variants) > 1]:
         notes.append(f"Spellings of one label were joined under the commonest: {'; '.join(map(quoted, merged[:5]))}.")
 
@@ -103,29 +145,30 @@ def clean_tables(files: Files, columns: Columns) -> tuple[dict[str, pd.DataFrame
         table.rows["label"] = respelt(table.rows["label"].tolist(), [variants[0] for variants in written.values()])
         table.rows["hash"] = text_hashes(table.rows["text"].tolist())
         notes += reading_notes(table, "" if split == "train" else f" of the {split} data")
-    require_classes(rows["label"].tolist(), str(data.columns.label), source)
+    require_classes(labels := each_label(rows["label"]), data.columns.label or "0/1", source)
+    if columns.multi_label and data.dropped["empty label"]:
+        notes.append(
+            "A blank is taken as not yet labelled. To say that no label applies, write [], or 0 in each column."
+        )
+    if columns.multi_label and rows["label"].map(len).max() == 1:
+        notes.append("No text has several labels. If some should, name what parts them with --label-separator.")
 
-    counts = rows["label"].value_counts()
+    counts = pd.Series(labels).value_counts()
     if lonely := in_order(counts.index[counts == 1]):
         notes.append(f"These classes have a single example, too few to learn or to test: {quoted(lonely)}.")
-    if conflicting := int((rows.groupby("hash")["label"].nunique() > 1).sum()):
+    if conflicting := int((rows["label"].map(str).groupby(rows["hash"]).nunique() > 1).sum()):
         notes.append(f"Texts that occur with several different labels: {conflicting:,}. All their rows were kept.")
     for split in tables.keys() - {"train"}:
         notes += unknown_label_notes(tables[split].rows["label"].tolist(), list(counts.index), f"The {split} data")
+    several = ["multi_label", "label_separator"] if columns.multi_label else []
     metadata = {
         "rows": len(rows),
         "dropped": dict(data.dropped),
         "labels": in_order(counts.index),
-        "columns": data.columns.model_dump(include={"text", "label"}),
+        "columns": data.columns.model_dump(include={"text", "label", *several}),
         "notes": notes,
     }
     return {split: table.rows for split, table in tables.items()}, metadata
-
-
-def respelt(labels: list[str], known: list[str]) -> list[str]:
-    by_key = {label_key(label): label for label in known}
-    spelling = {label: by_key.get(label_key(label), label) for label in set(labels)}
-    return [spelling[label] for label in labels]
 
 
 def reading_notes(table: Labelled, whose: str = "") -> list[str]:
@@ -138,10 +181,10 @@ def reading_notes(table: Labelled, whose: str = "") -> list[str]:
     return notes
 
 
-def unknown_label_notes(labels: list[str], known: list[str], whose: str) -> list[str]:
-    classes = set(known)
+def unknown_label_notes(cells: list[Any], known: list[str], whose: str) -> list[str]:
+    labels, classes = each_label(cells), set(known)
     unknown = [label for label in labels if label not in classes]
-    if len(unknown) == len(labels):
+    if unknown and len(unknown) == len(labels):
         raise InputError(
             f"{whose} has only labels that the model never saw: {quoted(in_order(unknown))}.\n"
             f"Write them as in training: {quoted(in_order(known))}."

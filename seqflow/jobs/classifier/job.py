@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from seqflow.base.settings import Explaining
 from seqflow.core.job import Job, is_small
-from seqflow.jobs.classifier.config import ClassifierConfig, Columns, LabelReading
+from seqflow.jobs.classifier.config import Answering, ClassifierConfig, Columns, LabelReading
 from seqflow.sources.text import Files
 
 
@@ -16,9 +15,9 @@ class ClassifierJob(Job):
         "ngrams": "seqflow.jobs.classifier.members.ngrams:Ngrams",
         "network": "seqflow.jobs.classifier.members.network:Network",
     }
-    options = Explaining
+    options = Answering
     reading = LabelReading
-    references = ("label",)
+    references = ("label", "label_separator")
 
     def check(self, config: ClassifierConfig, files: Files, is_complete: bool) -> None:
         if is_complete and is_small(files):
@@ -30,4 +29,7 @@ class ClassifierJob(Job):
     def summary(self, result: dict[str, Any], model: str) -> tuple[list[str], list[list[str]]]:
         steps = [["predict", model, "a text of your own", "--explain"]]
         steps.append(["predict", model, "--file", "new.csv", "--output", "labelled.csv"])
-        return [result["sure"]["summary"]] if "sure" in result else [], steps
+        lines = [result["sure"]["summary"]] if "sure" in result else []
+        if "suspect_labels" in result:
+            lines.append(f"Labels to check, the most doubtful first: {result['suspect_labels']}")
+        return lines, steps

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,18 @@ def spellings(labels: Iterable[str]) -> dict[str, list[str]]:
     for label, _ in sorted(Counter(label.strip() for label in labels).items(), key=lambda item: (-item[1], item[0])):
         found.setdefault(label_key(label), []).append(label)
     return found
+
+
+def each_label(cells: Iterable[Any]) -> list[str]:
+    """A cell is a label, or a list of them."""
+    return [label for cell in cells for label in ([cell] if isinstance(cell, str) else cell)]
+
+
+def respelt(cells: list[Any], known: list[str]) -> list[Any]:
+    """With the spellings of `known`. A list comes back sorted, with each label once."""
+    by_key = {label_key(label): label for label in known}
+    spelling = {label: by_key.get(label_key(label), label) for label in set(each_label(cells))}
+    return [spelling[cell] if isinstance(cell, str) else sorted({spelling[own] for own in cell}) for cell in cells]
 
 
 def in_order(labels: Iterable[str]) -> list[str]:
@@ -53,6 +66,14 @@ def quoted(labels: Iterable[str], most: int = 8) -> str:
     return ", ".join(f'"{label[:40]}"' for label in labels[:most]) + more
 
 
+def columns_in_words(columns: dict[str, Any]) -> str:
+    text, label, separator = quoted(columns["text"]), columns["label"], columns.get("label_separator")
+    if not columns.get("multi_label"):
+        return f'The text is {text}. The label is "{label}"'
+    where = f'in "{label}"' if label else "the 0/1 columns"
+    return f"The text is {text}. The labels are {where}" + (f', separated by "{separator}"' if separator else "")
+
+
 def refuse_several_labels(labels: list[str], places: list[str], source: str) -> None:
     """A list, or a cell such as "billing; urgent" whose parts are labels elsewhere."""
     keys = {label: label_key(label) for label in set(labels)}
@@ -67,12 +88,14 @@ def refuse_several_labels(labels: list[str], places: list[str], source: str) -> 
         if label in several:
             raise InputError(
                 f"{source}, {place}, has several labels on one text: {label[:80]}\n"
-                "A classifier gives each text one label. Keep one, or train a yes-or-no model for each label."
+                "To give a text several labels, train with --multi-label. Otherwise keep one."
             )
 
 
 def require_classes(labels: list[str], column: str, source: str) -> None:
     counts = Counter(labels)
+    if not counts:
+        raise InputError(f"No row of {source} has a label. Check --label.")
     if len(counts) == 1:
         raise InputError(
             f'Column "{column}" of {source} has only one class, "{labels[0]}", and a classifier needs two.\n'

@@ -1,60 +1,79 @@
 """A classifier as it is published: texts in, labels and confidences out."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from seqflow.base.files import read_json, write_json
 from seqflow.base.progress import log
-from seqflow.base.settings import Explaining
 from seqflow.core.inputs import Inputs
 from seqflow.core.member import HeldOut, Member
 from seqflow.core.model import Model
 from seqflow.core.scores import Evaluation
-from seqflow.jobs.classifier.calibration import Blend, Logits, choose, cross_fitted, sure_threshold
+from seqflow.jobs.classifier.calibration import Blend, Logits, Targets, cross_fitted, sure_threshold
 from seqflow.jobs.classifier.combiner import LogitCombiner
-from seqflow.jobs.classifier.config import ClassifierChoice, Columns, LabelReading
-from seqflow.jobs.classifier.data import read_labelled, reading_notes, respelt, unknown_label_notes
+from seqflow.jobs.classifier.config import Answering, ClassifierChoice, Columns, LabelReading
+from seqflow.jobs.classifier.data import read_labelled, reading_notes, unknown_label_notes
 from seqflow.jobs.classifier.drift import data_concerns
 from seqflow.jobs.classifier.explanation import driving_words
-from seqflow.jobs.classifier.labels import quoted, stars_of
+from seqflow.jobs.classifier.labels import label_key, quoted, respelt
+from seqflow.jobs.classifier.multi_label import MultiLabel
 from seqflow.jobs.classifier.out_of_fold import OutOfFold
 from seqflow.jobs.classifier.prepared import Examples, Prepared
-from seqflow.jobs.classifier.scores import UNKNOWN, evaluation
+from seqflow.jobs.classifier.rule import Flags, Rule, Shares
+from seqflow.jobs.classifier.scope import Scope
+from seqflow.jobs.classifier.single_label import SingleLabel
+from seqflow.jobs.classifier.suspects import write_suspects
 from seqflow.jobs.classifier.tokens import Texts, encode, segments_of
 from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
 from seqflow.sources.headers import name_key
 from seqflow.sources.table_parts import table_parts
 from seqflow.sources.tables import Table
 from seqflow.text.columns import text_places
-from seqflow.text.sentences import Rows, text_hashes
-from seqflow.text.vocabulary import MARKS, Vocabulary
+from seqflow.text.sentences import text_hashes
+from seqflow.text.vocabulary import Vocabulary
 
 _BATCH_CHARACTERS = 8_000_000
 _FEWEST_TO_REFIT = 20
-_AS_JSON = ("labels", "class_sizes", "columns", "balance", "precision", "threshold")
+_FEWEST_OF_A_NEW_LABEL = 2
+"""A label that occurs once is as likely a slip."""
+_ABOUT = "classifier.json"
+
+
+class Answers(NamedTuple):
+    """What the published model said to each row of an evaluation."""
+
+    found: Logits
+    in_scope: Flags
+
+
+def _rule_for(columns: dict[str, Any]) -> type[Rule]:
+    return MultiLabel if columns.get("multi_label") else SingleLabel
+
+
+def _untuned_rule(data: Prepared) -> Rule:
+    if (targets := data.targets).ndim == 2:
+        return MultiLabel(data.labels, targets.sum(0).tolist(), len(targets), not targets.any(1).all())
+    return SingleLabel(data.labels, np.bincount(targets, minlength=len(data.labels)).tolist())
 
 
 @dataclass(kw_only=True)
 class Classifier(Model):
     job = "classifier"
     data = Prepared
-    answer: ClassVar[dict[str, type]] = {"label": str, "confidence": float}
+    answer: ClassVar[dict[str, type]] = {"label": str, "confidence": float, "in_scope": bool}
     requirements = ("scipy",)
 
     vocabulary: Vocabulary
-    labels: list[str]
-    class_sizes: list[int]
+    rule: Rule
     columns: dict[str, Any]
     out_of_fold: OutOfFold
     blends: dict[str, Blend]
     """The calibration of each member alone, and as "model" the one that answers."""
-    balance: float
+    scope: Scope = field(default_factory=Scope)
     precision: float | None
     threshold: float | None = None
 
@@ -63,29 +82,41 @@ class Classifier(Model):
         cls, data: Prepared, members: dict[str, Member], held_out: dict[str, HeldOut], choice: ClassifierChoice
     ) -> Self:
         logits, targets = {name: held_out[name]["logits"] for name in members}, data.targets[data.folds >= 0]
-        sizes = np.bincount(data.targets, minlength=len(data.labels)).tolist()
-        mix, baseline = (combiner := LogitCombiner(logits, targets, sizes, choice.metric)).choose(members, choice)
+        combiner = LogitCombiner(logits, targets, _untuned_rule(data), choice.metric)
+        mix, baseline = combiner.choose(members, choice)
         model = cls(
             members=members,
             weights=mix.weights,
             baseline=baseline,
             vocabulary=data.vocabulary,
-            labels=data.labels,
-            class_sizes=sizes,
+            rule=mix.parameters[1],
             columns=data.columns,
             out_of_fold=OutOfFold.of(data.hashes, data.folds >= 0, logits),
             blends={name: own.parameters[0] for name, own in (combiner.alone | {"model": mix}).items()},
-            balance=mix.parameters[1],
+            scope=Scope.fit({name: held_out[name] for name in members if name in mix.weights}),
             precision=choice.precision,
         )
         if choice.precision:
-            chosen, confidence = model.choose(model.blends["model"].log_probabilities(logits))
-            model.threshold = sure_threshold(confidence, chosen == targets, choice.precision)
+            chosen, confidence = model.rule.choose(model.blends["model"].log_probabilities(logits))
+            model.threshold = sure_threshold(confidence, model.rule.is_right(chosen, targets), choice.precision)
         return model
+
+    @classmethod
+    def answer_of(cls, folder: Path) -> dict[str, Any]:
+        return _rule_for(read_json(folder / _ABOUT)["columns"]).answer | {"confidence": float, "in_scope": bool}
+
+    @property
+    def labels(self) -> list[str]:
+        return self.rule.labels
 
     @property
     def answering(self) -> dict[str, Any]:
         return {"precision": self.precision}
+
+    def gain_over(self, champion: Self) -> str:
+        known, sizes = set(map(label_key, champion.labels)), zip(self.labels, self.rule.class_sizes, strict=True)
+        new = [label for label, size in sizes if size >= _FEWEST_OF_A_NEW_LABEL and label_key(label) not in known]
+        return f"it knows {quoted(new)}, which the champion does not" if new else ""
 
     def encode(self, texts: list[str]) -> Texts:
         return Texts(texts, encode(segments_of(texts), self.vocabulary))
@@ -95,34 +126,42 @@ class Classifier(Model):
         found = self.blends["model"].log_probabilities(
             {name: self.members[name].predict(texts) for name in self.weights}
         )
-        found[texts.encoded.lengths == 1] = np.log(self.class_sizes) - np.log(sum(self.class_sizes))
+        found[texts.encoded.lengths == 1] = self.rule.prior
         return found
 
-    def choose(self, log_probabilities: Logits) -> tuple[Rows, NDArray[np.float64]]:
-        return choose(log_probabilities, self.class_sizes, self.balance)
+    def in_scope(self, texts: Texts) -> Flags:
+        return self.scope.holds(texts, self.members, self.vocabulary)
 
-    def is_sure(self, texts: Texts, confidence: NDArray[np.float64]) -> NDArray[np.bool_]:
-        has_a_known_word = np.maximum.reduceat(texts.encoded.ids, texts.encoded.offsets[:-1]) >= len(MARKS)
-        return np.asarray(has_a_known_word & (confidence >= (self.threshold or np.inf)))
+    def is_sure(self, in_scope: Flags, confidence: Shares) -> Flags:
+        return in_scope & (confidence >= (self.threshold or np.inf))
 
-    def answers(self, inputs: Iterable[str], options: Explaining) -> Iterator[dict[str, Any]]:
+    def answers(self, inputs: Iterable[str], options: Answering) -> Iterator[dict[str, Any]]:
         for batch in batches_of(map(checked_text, inputs), _BATCH_CHARACTERS):
             texts = self.encode(batch)
-            chosen, confidence = self.choose(self.log_probabilities(texts))
-            is_sure = self.is_sure(texts, confidence)
-            for row, (index, probability) in enumerate(zip(chosen.tolist(), confidence.tolist(), strict=True)):
-                answer: dict[str, Any] = {"label": self.labels[index], "confidence": round(probability, 4)}
+            found, in_scope = self.log_probabilities(texts), self.in_scope(texts)
+            chosen, confidence = self.rule.choose(found)
+            is_sure = self.is_sure(in_scope, confidence)
+            for row, probability in enumerate(confidence.tolist()):
+                answer = self.rule.named(found[row], chosen[row])
+                answer |= {"confidence": round(probability, 4), "in_scope": bool(in_scope[row])}
                 if self.precision:
                     answer["sure"] = bool(is_sure[row])
+                if options.top:
+                    answer["top"] = self._top(found[row], options.top)
                 if options.explain:
-                    answer["words"] = self._explain(batch[row], index)
+                    answer["words"] = self._explain(batch[row], int(found[row].argmax()), chosen[row])
                 yield answer
 
-    def _explain(self, text: str, chosen: int) -> list[list[Any]]:
-        found = driving_words(
-            self.encode([text]), chosen, self.log_probabilities, map(self.members.__getitem__, self.weights)
-        )
-        return [[self.vocabulary.tokens[token], round(effect, 2)] for token, effect in found]
+    def _top(self, found: Logits, count: int) -> list[dict[str, Any]]:
+        places = np.argsort(-found, kind="stable")[:count]
+        return [{"label": self.labels[place], "confidence": round(float(np.exp(found[place])), 4)} for place in places]
+
+    def _explain(self, text: str, likeliest: int, chosen: Any) -> list[list[Any]]:
+        def log_odds(trials: Texts) -> Shares:
+            return self.rule.log_odds(self.log_probabilities(trials), chosen)
+
+        found = driving_words(self.encode([text]), likeliest, log_odds, map(self.members.__getitem__, self.weights))
+        return [[word, round(effect, 2)] for word, effect in found]
 
     def inputs(self, data: Any, reading: LabelReading) -> Inputs:
         expected = reading.text or self.columns["text"]
@@ -138,7 +177,7 @@ class Classifier(Model):
         if len(table.names) == 1 and not reading.text:
             places = [0]
         else:
-            label = table.find(self.columns["label"]) if table.has_header else None
+            label = table.find(self.columns["label"] or "") if table.has_header else None
             # Without a header, a lone column's number in training says nothing about this file.
             trained_on = self.columns["text"] if table.has_header or len(self.columns["text"]) > 1 else []
             places = text_places(table, reading.text, trained_on, set() if label is None else {label})
@@ -157,30 +196,34 @@ class Classifier(Model):
             log.warning(note)
         return Examples(table.rows.assign(label=labels, hash=hashes, unit=hashes))
 
-    def targets(self, data: Examples) -> Rows:
-        return pd.Index(self.labels).get_indexer(pd.Index(respelt(data.rows["label"].tolist(), self.labels)))
+    def targets(self, data: Examples) -> Targets:
+        return self.rule.targets(data.rows["label"])
 
-    def predictions(self, data: Examples) -> dict[str, Logits]:
-        """Each member's log-probabilities, and as "model" the published one's."""
-        hashes, logits = data.rows["hash"].to_numpy(), dict[str, Logits]()
-        is_remembered = self.out_of_fold.was_held_out(hashes) & data.are_validation
-        fresh = self.encode(data.rows["text"][~is_remembered].tolist())
+    def score(self, examples: Examples) -> Evaluation:
+        hashes, units = examples.rows["hash"].to_numpy(), examples.rows["unit"].to_numpy()
+        is_remembered = self.out_of_fold.was_held_out(hashes) & examples.are_validation
+        fresh, logits = self.encode(examples.rows["text"][~is_remembered].tolist()), dict[str, Logits]()
         for name, member in self.members.items():
-            logits[name] = np.empty((len(data), len(self.labels)))
+            logits[name] = np.empty((len(examples), len(self.labels)))
             logits[name][~is_remembered] = member.predict(fresh)
             logits[name][is_remembered] = self.out_of_fold.recall(name, hashes[is_remembered])
         found = {name: self.blends[name].log_probabilities(logits) for name in (*self.members, "model")}
-        # The stored blend was fitted to the remembered rows, and would flatter itself on them.
-        targets = self.targets(data)
-        if len(rows := np.flatnonzero(is_remembered & (targets != UNKNOWN))) >= _FEWEST_TO_REFIT:
-            own = {name: logits[name][rows] for name in self.weights}
-            found["model"][rows] = cross_fitted(own, targets[rows], data.rows["unit"].to_numpy()[rows])
-        return found
+        chosen = {name: self.rule.choose(own)[0] for name, own in found.items()}
 
-    def score(self, examples: Examples) -> Evaluation:
-        answers = {name: (found, self.choose(found)[0]) for name, found in self.predictions(examples).items()}
-        scores = evaluation(answers, self.targets(examples), examples.rows["unit"].to_numpy(), stars_of(self.labels))
-        return replace(scores, answers=answers["model"][0])
+        # The stored blend and thresholds were fitted to the remembered rows, and would flatter themselves on them.
+        is_known, known = self.rule.known(targets := self.targets(examples))
+        if len(rows := np.flatnonzero(is_remembered & is_known)) >= _FEWEST_TO_REFIT:
+            own = cross_fitted({name: logits[name][rows] for name in self.weights}, known[rows], units[rows])
+            found["model"][rows] = own
+            chosen["model"][rows] = self.rule.choose_out_of_sample(own, known[rows], units[rows])
+
+        in_scope = is_remembered.copy()
+        in_scope[~is_remembered] = self.in_scope(fresh)
+        scores = self.rule.evaluation({name: (found[name], chosen[name]) for name in found}, targets, units)
+        return replace(scores, answers=Answers(found["model"], in_scope))
+
+    def review(self, data: Prepared, held_out: dict[str, HeldOut], on_test: Evaluation, folder: Path) -> dict[str, Any]:
+        return {"suspects": write_suspects(self, data, held_out, on_test.answers.found, folder)}
 
     def unseen(self, examples: Examples) -> Examples:
         hashes = examples.rows["hash"].to_numpy()
@@ -191,7 +234,11 @@ class Classifier(Model):
         return data_concerns(self, champion, data.held_out("valid"))
 
     def incompatibility(self, champion: Self, metric: str) -> str | None:
-        ours, theirs = ([*model.columns["text"], model.columns["label"]] for model in (self, champion))
+        if type(self.rule) is not type(champion.rule):
+            return "only one of it and the champion was trained with --multi-label"
+        # A new label may be a new column, so several labels are compared by their names, in the data checks.
+        labels = [] if isinstance(self.rule, MultiLabel) else ["label"]
+        ours, theirs = ([*one.columns["text"], *(one.columns[key] for key in labels)] for one in (self, champion))
         if list(map(name_key, ours)) != list(map(name_key, theirs)):
             return f"it reads the columns {quoted(ours)} and the champion reads {quoted(theirs)}"
         return None
@@ -199,15 +246,17 @@ class Classifier(Model):
     def save_own(self, folder: Path) -> None:
         self.vocabulary.save(folder / "vocabulary.parquet")
         self.out_of_fold.save(folder)
-        about = {name: getattr(self, name) for name in _AS_JSON}
-        write_json(
-            folder / "classifier.json", about | {"blends": {name: vars(own) for name, own in self.blends.items()}}
-        )
+        about = {"columns": self.columns, "precision": self.precision, "threshold": self.threshold}
+        blends = {name: asdict(own) for name, own in self.blends.items()}
+        write_json(folder / _ABOUT, about | {"scope": asdict(self.scope), "blends": blends} | asdict(self.rule))
 
     @classmethod
     def load_own(cls, folder: Path) -> dict[str, Any]:
-        about: dict[str, Any] = read_json(folder / "classifier.json")
-        about["blends"] = {name: Blend(**own) for name, own in about["blends"].items()}
+        stored: dict[str, Any] = read_json(folder / _ABOUT)
+        about = {name: stored.pop(name) for name in ("columns", "precision", "threshold")}
+        about["blends"] = {name: Blend(**own) for name, own in stored.pop("blends").items()}
+        about["scope"] = Scope(**stored.pop("scope", {}))
+        about["rule"] = _rule_for(about["columns"])(**stored)
         return about | {
             "vocabulary": Vocabulary.load(folder / "vocabulary.parquet"),
             "out_of_fold": OutOfFold.load(folder),

@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from seqflow.jobs.classifier.calibration import wilson_interval
-from seqflow.jobs.classifier.labels import quoted
+from seqflow.jobs.classifier.labels import columns_in_words
+from seqflow.jobs.classifier.suspects import FILE
 from seqflow.report.blocks import Block, Paragraph, Picture, Section, Shaded, Table
 from seqflow.report.page import Contents
 from seqflow.report.plots import COLOURS, svg
@@ -19,11 +20,16 @@ Metadata = dict[str, Any]
 
 def contents(metadata: dict[str, Metadata]) -> Contents:
     evaluation, details = metadata["evaluate"], metadata["evaluate"]["details"]
-    scores = scores_section(evaluation)
+    scores, is_multi_label = scores_section(evaluation), "thresholds" in details
     scores.blocks += [
         Paragraph(
-            "The baseline is logistic regression on word 1- and 2-grams, scaled by naive Bayes. Log loss and "
-            "calibration error judge the confidences, and lower is better."
+            "The baseline is a linear model on n-grams. Log loss judges the confidences, and lower is better."
+            + " It is summed over a text's labels. Accuracy is the share of texts with every label right."
+            * is_multi_label
+        ),
+        Paragraph(
+            f"{evaluation['in_scope_share']:.1%} of the test texts are in scope: enough like the training texts for "
+            "their answers to be trusted. The scores count every text."
         ),
         Paragraph(
             f"{evaluation['test_texts_in_training']:,} of the {evaluation['test_size']['texts']:,} test texts also "
@@ -37,10 +43,11 @@ def contents(metadata: dict[str, Metadata]) -> Contents:
             if "sure" in evaluation
             else []
         ),
-        _classes(details),
+        _labels(details) if is_multi_label else _classes(details),
         _calibration(details["calibration"]),
         _mistakes(details["mistakes"]),
         *([_attention(details["shaded"])] if details["shaded"] else []),
+        _suspects(details["suspects"]),
         _reading(metadata["clean"], metadata["statistics"]),
         *([learning_section(metadata["train"])] if "train" in metadata else []),
     ]
@@ -52,7 +59,7 @@ def _percent(share: float | None) -> str:
     return "–" if share is None else f"{share:.1%}"
 
 
-def _classes(details: Metadata) -> Section:
+def _class_table(details: Metadata) -> Table:
     rows = [
         [
             row["label"],
@@ -62,18 +69,27 @@ def _classes(details: Metadata) -> Section:
         ]
         for row in details["classes"]
     ]
-    table_caption = (
+    caption = (
         "Precision is the share of a class's answers that are right; recall, the share of its texts that are found."
     )
+    return Table(["class", "learnt from", "tested", "precision", "recall", "F1"], rows, caption)
+
+
+def _labels(details: Metadata) -> Section:
+    table = _class_table(details)
+    rows = [[*row, _percent(threshold)] for row, threshold in zip(table.rows, details["thresholds"], strict=True)]
+    caption = f"{table.caption} A label is given from its threshold, which was chosen on validation data."
+    return Section("Labels", [Table(["label", *table.headings[1:], "threshold"], rows, caption)])
+
+
+def _classes(details: Metadata) -> Section:
     labels = details["confusion"]["labels"]
     caption = "Test texts by their label and the model's answer. Shading is the share of the row."
-    if len(labels) < len(rows):
+    if len(labels) < len(details["classes"]):
         caption += f" These are the {len(labels)} classes that are most often part of a mistake."
     height = min(3 + 0.22 * len(labels), 8)
     matrix = Picture("confusion-matrix", svg(lambda axes: _draw_confusion(axes, details["confusion"]), height), caption)
-    return Section(
-        "Classes", [matrix, Table(["class", "learnt from", "tested", "precision", "recall", "F1"], rows, table_caption)]
-    )
+    return Section("Classes", [matrix, _class_table(details)])
 
 
 def _draw_confusion(axes: Axes, confusion: Metadata) -> None:
@@ -121,6 +137,20 @@ def _mistakes(mistakes: list[Metadata]) -> Section:
     return Section("The most confident mistakes", [table if rows else Paragraph("There were none on the test data.")])
 
 
+def _suspects(suspects: Metadata) -> Section:
+    about = (
+        f"{suspects['checked']:,} of the {suspects['rows']:,} rows were answered by a model that had not learnt them. "
+        f"{FILE}, beside this report, lists {suspects['listed']:,} that it would label otherwise, the most doubtful "
+        "first. Read from the top, and stop when most of the labels turn out to be right."
+    )
+    rows = [
+        [row["text"], row["label"], row["suggested_label"], row["file"] + f", line {row['line']}" * bool(row["line"])]
+        for row in suspects["first"]
+    ]
+    table = Table(["text", "label", "suggested", "where"], rows, "The first of them. Long texts are cut.")
+    return Section("Suspect labels", [Paragraph(about), *([table] if rows else [])])
+
+
 def _attention(texts: list[Metadata]) -> Section:
     introduction = (
         "Darker words got more of the network's attention. For the words that drove the published model's answer, "
@@ -138,7 +168,7 @@ def _reading(cleaned: Metadata, statistics: Metadata) -> Section:
         ["usable", f"{cleaned['rows']:,}"],
         *([split, f"{count:,}"] for split, count in statistics["splits"].items()),
     ]
-    columns = f'The text is {quoted(cleaned["columns"]["text"])} and the label is "{cleaned["columns"]["label"]}". '
+    columns = f"{columns_in_words(cleaned['columns'])}. "
     lengths = (
         f"The median text has {statistics['median_tokens']:,.0f} tokens and the longest {statistics['most_tokens']:,}."
     )

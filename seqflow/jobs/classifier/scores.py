@@ -15,7 +15,7 @@ BINS = 10
 MOST_BLOCKS = 250
 UNKNOWN = -1
 """The target of a row whose label the model never saw."""
-_SURPRISE = np.log(1e-6)
+SURPRISE = np.log(1e-6)
 """What such a row costs in log loss, which would otherwise be infinite."""
 
 
@@ -23,11 +23,15 @@ def confidence_bins(confidence: NDArray[np.float64]) -> Rows:
     return (confidence * BINS).astype(np.intp).clip(max=BINS - 1)
 
 
+def blocks_of(units: Fingerprints) -> Rows:
+    return np.unique(units, return_inverse=True)[1] % MOST_BLOCKS
+
+
 def evaluation(
     answers: dict[str, tuple[Logits, Rows]], targets: Rows, units: Fingerprints, stars: list[int] | None
 ) -> Evaluation:
     """answers: by member, its log-probabilities and its chosen classes. Rows of one unit are resampled together."""
-    blocks = np.unique(units, return_inverse=True)[1] % MOST_BLOCKS
+    blocks = blocks_of(units)
     totals = {member: _totals(*answer, targets, blocks, stars) for member, answer in answers.items()}
     return Evaluation(
         totals, partial(_metrics, has_stars=bool(stars)), {"texts": len(targets)}, frozenset({"accuracy", "macro_f1"})
@@ -48,7 +52,7 @@ def _totals(log_probabilities: Logits, chosen: Rows, targets: Rows, blocks: Rows
     parts = [
         summed(1),
         summed(is_right),
-        summed(-np.where(is_known, log_probabilities[rows, targets], _SURPRISE)),
+        summed(-np.where(is_known, log_probabilities[rows, targets], SURPRISE)),
         summed(np.where(is_known, abs(value[chosen] - value[targets]), np.ptp(value))),
         summed(confidence - is_right, confidence_bins(confidence), BINS),
         summed(is_right, true, classes + 1),

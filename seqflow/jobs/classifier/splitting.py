@@ -33,11 +33,11 @@ def split_examples(tables: dict[str, pd.DataFrame], shares: Split | None) -> pd.
     fold = np.where(is_test & ("test" not in tables), TEST, ALWAYS_TRAINED)
     rest = fold != TEST
     if "valid" not in tables and rest.sum() < FEW_ROWS and not shares:
-        fold[rest] = np.unique(unit[rest], return_inverse=True)[1] % FOLDS
+        fold[rest] = stratified_folds(rows["label"][rest], unit[rest], FOLDS)
     elif "valid" not in tables:
         fold[rest & is_valid] = 0
     is_cross_validated = fold.max() > 0
-    _keep_every_class(rows["label"].to_numpy(), unit, fold, is_cross_validated)
+    _keep_every_class(rows["label"], unit, fold, is_cross_validated)
 
     parts = [rows.assign(fold=fold, unit=unit)]
     parts += [
@@ -45,7 +45,7 @@ def split_examples(tables: dict[str, pd.DataFrame], shares: Split | None) -> pd.
         for name, value in (("valid", 0), ("test", TEST))
         if name in tables
     ]
-    examples = pd.concat(parts, ignore_index=True)[["text", "label", "place", "hash", "unit", "fold"]]
+    examples = pd.concat(parts, ignore_index=True).filter(["text", "label", "place", "file", "hash", "unit", "fold"])
     # A group, a time or a file of its own can part a text from its copy. It is then not held out, and judges nothing.
     learnt = examples[examples["fold"] != TEST]
     examples.loc[learnt.index[learnt.groupby("hash")["fold"].transform("nunique") > 1], "fold"] = ALWAYS_TRAINED
@@ -59,6 +59,18 @@ def split_examples(tables: dict[str, pd.DataFrame], shares: Split | None) -> pd.
     return examples
 
 
+def stratified_folds(labels: pd.Series, unit: NDArray[np.uint64], count: int) -> NDArray[np.int64]:
+    """Each class's units are dealt out in turn. A unit with several labels counts for its rarest.
+
+    With folds by chance, a held-out row's own class is the one that its fit is short of. Validation then understates
+    the model, by far when classes are small, and confidences and thresholds come out too timid.
+    """
+    each = labels.reset_index(drop=True).explode().fillna("")
+    table = pd.DataFrame({"size": each.map(each.value_counts()), "label": each, "unit": unit[each.index]})
+    in_turn = table.sort_values(["size", "label", "unit"])["unit"].unique()
+    return np.asarray(pd.Index(in_turn).get_indexer(pd.Index(unit)) % count, np.int64)
+
+
 def _age(rows: pd.DataFrame, unit: NDArray[np.uint64]) -> NDArray[np.float64]:
     """The share of rows that are at least as new. A group is as new as its newest row."""
     times = rows["time"].groupby(unit).transform("max") if "group" in rows else rows["time"]
@@ -66,8 +78,10 @@ def _age(rows: pd.DataFrame, unit: NDArray[np.uint64]) -> NDArray[np.float64]:
 
 
 def _keep_every_class(
-    labels: NDArray[np.str_], unit: NDArray[np.uint64], fold: NDArray[np.int64], is_cross_validated: bool
+    given: pd.Series, unit: NDArray[np.uint64], fold: NDArray[np.int64], is_cross_validated: bool
 ) -> None:
+    each = given.reset_index(drop=True).explode().dropna()
+    labels, rows = each.to_numpy(), each.index.to_numpy()
     trained = fold != TEST if is_cross_validated else fold == ALWAYS_TRAINED
-    for label in sorted(set(labels) - set(labels[trained])):
-        fold[unit == unit[labels == label].max()] = ALWAYS_TRAINED
+    for label in sorted(set(labels) - set(labels[trained[rows]])):
+        fold[unit == unit[rows[labels == label]].max()] = ALWAYS_TRAINED
