@@ -170,6 +170,40 @@ def test_the_precision_holds_on_as_many_new_rows_nine_times_in_ten(rows):
     assert len(held) > 350 and 0.86 < np.mean(held) < 0.96
 
 
+def test_a_few_hundred_rows_give_most_of_the_answers_that_could_be_sure():
+    random, answered = np.random.default_rng(0), []
+    for _ in range(100):
+        confidence = 1 - 0.7 * random.beta(0.5, 1.6, 300)
+        answered.append((confidence >= (sure_threshold(confidence, random.random(300) < confidence, 0.95) or 2)).mean())
+    ranked = np.sort(1 - 0.7 * random.beta(0.5, 1.6, 100_000))[::-1]
+    assert np.mean(answered) > 2 / 3 * (ranked.cumsum() / np.arange(1, len(ranked) + 1) >= 0.95).mean()
+
+
+def test_wrong_labels_cap_the_precision_that_is_promised():
+    random = np.random.default_rng(0)
+    confidence = 1 - 0.5 * random.beta(0.3, 2, 3000)
+    assert sure_threshold(confidence, random.random(3000) < confidence.clip(max=0.93), 0.96) is None
+
+
+@pytest.mark.parametrize("size", [300, 4000])
+def test_a_new_class_of_a_handful_of_rows_takes_over_and_a_slip_does_not(reviews, tmp_path, size):
+    rows = reviews(size, noise=0.2)
+    champion = fit_classifier(tmp_path / "old", rows, use="baseline")[0]
+    for count in (1, 4):
+        new = [(f"a refund for order {number}", "refund") for number in range(count)]
+        model, valid = fit_classifier(tmp_path / str(count), rows + new, use="baseline")
+        decision = model.contest(champion, valid, "log_loss")
+        assert not list(classifier_drift.data_concerns(model, champion, valid))
+        assert (decision.promote, "refund" in decision.reason) == (count > 1, count > 1)
+
+
+def test_a_new_class_does_not_excuse_a_worse_model():
+    targets = np.arange(400) % 2
+    good, poor = (log_softmax(size * np.eye(2)[targets]) for size in (3, 1))
+    new, old = (evaluation({"model": (own, targets)}, targets, np.arange(400), None) for own in (poor, good))
+    assert not judge(new, old, "log_loss", gain="it knows more").promote
+
+
 def test_the_recipe_has_every_setting_that_says_what_the_values_mean():
     recipe = ForecasterConfig(data="sales.csv", device="cpu").recipe
     assert SeriesColumns.model_fields.keys() <= recipe.keys() and not {"data", "device", "encoding"} & recipe.keys()

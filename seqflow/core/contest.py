@@ -29,10 +29,10 @@ def judge(
     """
     low, high = new.lead_interval(metric, "model", old) or (0, 0)
     rounding, scores = 1e-6 * abs(old.cost(metric)), both_scores(new.cost(metric), old.cost(metric), metric)
+    if gain and high >= -rounding:
+        return Decision(True, f"{gain}, and {scores}")
     if low > rounding or high < -rounding:
         return Decision(low > rounding, scores)
-    if gain:
-        return Decision(True, f"{gain}, and {scores}")
     if asked := changes(*answering):
         return Decision(True, f"it answers as was asked ({asked}), and {scores}")
     return Decision(False, f"{scores}, a difference that chance could explain")

@@ -14,6 +14,8 @@ Logits = NDArray[np.float64]
 """(texts, classes)"""
 Targets = NDArray[Any]
 """Each text's class, (texts,); or where a text may have several labels, whether it has each, (texts, labels)."""
+_CURVE_MARGIN, _COUNT_MARGIN = 1.4, 0.7
+"""In standard errors. One in ten is 1.28, and taking the lowest threshold that passes needs a little more."""
 
 
 def log_softmax(logits: Logits) -> Logits:
@@ -118,10 +120,32 @@ def wilson_interval(right: NDArray[np.int64] | int, total: NDArray[np.int64] | i
 def sure_threshold(confidence: NDArray[np.float64], is_right: NDArray[np.bool_], precision: float) -> float | None:
     """The lowest confidence above which answers reach `precision`, with enough to spare that as many new
     answers do so nine times in ten.
+
+    A count of the few mistakes above a threshold is noisy, and needs a wide margin. A curve through all the answers
+    needs a narrower one. The count must still agree, since wrong labels can cap precision where no curve expects it.
     """
     order = np.argsort(-confidence, kind="stable")
-    ranked = confidence[order]
-    lower, _ = wilson_interval(is_right[order].cumsum(), np.arange(1, len(order) + 1), z=1.7)
+    ranked, is_right = confidence[order], is_right[order]
+    expected, error = _precision_curve(ranked, is_right)
+    counted, _ = wilson_interval(is_right.cumsum(), np.arange(1, len(order) + 1), _COUNT_MARGIN)
+    holds = np.minimum(expected - _CURVE_MARGIN * error, counted) >= precision
     # A threshold lets in every answer that ties with it.
-    enough = np.flatnonzero((lower >= precision) & np.append(ranked[1:] < ranked[:-1], True))
+    enough = np.flatnonzero(holds & np.append(ranked[1:] < ranked[:-1], True))
     return float(ranked[enough[-1]]) if len(enough) else None
+
+
+def _precision_curve(ranked: NDArray[np.float64], is_right: NDArray[np.bool_]) -> tuple[Logits, Logits]:
+    """The precision of as many new answers as the first 1, 2, ... of these, and its standard error.
+
+    It is from a logistic regression on the confidence's log-odds, with a weak prior that confidences are true.
+    """
+    inputs, prior = np.column_stack([np.ones(len(ranked)), special.logit(ranked.clip(1e-4, 1 - 1e-4))]), np.eye(2)[1]
+    weights, counts = np.zeros(2), np.arange(1, len(ranked) + 1)
+    for _ in range(25):  # Newton's method
+        chance = special.expit(inputs @ weights)
+        slopes = inputs * (chance * (1 - chance))[:, None]
+        covariance = np.linalg.inv(inputs.T @ slopes + np.eye(2))
+        weights += covariance @ (inputs.T @ (is_right - chance) - (weights - prior))
+    summed = slopes.cumsum(0)
+    of_the_fit, of_new_answers = ((summed @ covariance) * summed).sum(1), summed[:, 0]
+    return chance.cumsum() / counts, np.sqrt(of_the_fit + of_new_answers) / counts

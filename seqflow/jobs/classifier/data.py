@@ -94,7 +94,12 @@ def _text_and_label(table: Table, columns: Columns, like: Columns, taken: set[in
         label = table.find("labels")
     text = text_places(table, columns.text, like.text, {*taken, *([] if label is None else [label])})
     if label is None:
-        label = label_column(table, {*text, *taken})
+        try:
+            label = label_column(table, {*text, *taken})
+        except InputError as error:
+            if flag_places(table, None, taken):
+                error.args = (f"{error}\nTo learn all the 0/1 columns together, train with --multi-label.",)
+            raise
     if label in text:
         raise InputError(
             f'Column "{table.titles[label]}" cannot be both the text and the label. Check --text and --label.'
@@ -103,13 +108,6 @@ def _text_and_label(table: Table, columns: Columns, like: Columns, taken: set[in
 
 
 def _one_label(table: Table, columns: Columns, like: Columns, taken: set[int]) -> _Reading:
-    flags = [] if columns.label or like.label else flag_places(table, None, taken)
-    if flags and len(flags) == table.declared_width - 1:
-        names = quoted(table.titles[place] for place in flags)
-        raise InputError(
-            f"In {table.source}, the label could be any of {names}. {table.listing()}\n"
-            "Choose one with --label, or learn them all with --multi-label."
-        )
     text, place = _text_and_label(table, columns, like, taken)
     cells = (cell.strip() for cell in table.column(place))
     labels = [cell if cell and cell.lower() not in SPREADSHEET_ERRORS else None for cell in cells]

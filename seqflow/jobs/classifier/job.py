@@ -13,6 +13,7 @@ class ClassifierJob(Job):
     model = "seqflow.jobs.classifier.predictor:Classifier"
     members = {
         "ngrams": "seqflow.jobs.classifier.members.ngrams:Ngrams",
+        "encoder": "seqflow.jobs.classifier.members.encoder:Encoder",
         "network": "seqflow.jobs.classifier.members.network:Network",
     }
     options = Answering
