@@ -76,4 +76,4 @@ class MultiLabel(Rule):
         return np.asarray(none - log_complement(none))
 
     def doubt(self, found: Logits, targets: Targets) -> Shares:
-        return np.asarray((np.where(targets, -1, 1) * (found - log_complement(found))).max(1))
+        return np.asarray(-np.where(targets, found, log_complement(found)).min(1))

@@ -78,7 +78,7 @@ class Rule(ABC):
 
     @abstractmethod
     def doubt(self, found: Logits, targets: Targets) -> Shares:
-        """How strongly each row speaks against its target. It is above 0 where another answer is likelier."""
+        """Minus the log-probability of each row's label, or of its least likely yes or no."""
 
     def written(self, targets: Targets) -> list[str]:
         """Each row's labels, for a person to read."""

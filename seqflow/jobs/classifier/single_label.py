@@ -62,4 +62,4 @@ class SingleLabel(Rule):
         return np.asarray(found[:, chosen] - logsumexp(np.delete(found, chosen, axis=1), axis=1))
 
     def doubt(self, found: Logits, targets: Targets) -> Shares:
-        return np.asarray(found.max(1) - found[np.arange(len(found)), targets])
+        return np.asarray(-found[np.arange(len(found)), targets])

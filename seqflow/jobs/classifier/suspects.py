@@ -40,7 +40,7 @@ def write_suspects(
 
     doubt, (chosen, confidence) = rule.doubt(found, targets), rule.choose(found)
     order = np.lexsort((-doubt, rows["file"] != examples["file"].iloc[0]))
-    order = order[((doubt > 0) & ~rule.is_right(chosen, targets))[order]][:MOST_LISTED]
+    order = order[((doubt > np.log(2)) & ~rule.is_right(chosen, targets))[order]][:MOST_LISTED]
     rows = rows.iloc[order]
     places = [_line_and_file(*own) for own in zip(rows["place"], rows["file"], strict=True)]
     columns = {
