@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from seqflow.base.settings import Explaining, TableReading, TrainConfig
+from seqflow.base.settings import TableReading, TrainConfig
 from seqflow.core.sweep import Sweep
 from seqflow.jobs import JOBS
+from seqflow.jobs.classifier.config import Answering
 from seqflow.jobs.forecaster.config import Forecasting
 from seqflow.jobs.lm.config import Generation
-from seqflow.jobs.translator.config import Searching
 
 PAGE = Path(__file__).with_name("settings.md")
 INTRODUCTION = """# Settings
@@ -46,10 +46,10 @@ def page():
         own = {name: field for name, field in config.model_fields.items() if name not in shared or job == "stats"}
         sections["`stats`" if job == "stats" else f"`train {job}`"] = own
     for title, options in (
-        ("", Explaining),
+        (", classifiers", Answering),
         (", language models", Generation),
         (", forecasters", Forecasting),
-        (", translators", Searching),
+        (", translators", JOBS["translator"].options),
     ):
         sections[f"`predict`{title}"] = options.model_fields
     sections["A job file's `sweep`"] = Sweep.model_fields

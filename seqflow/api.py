@@ -106,6 +106,8 @@ def export(model: str | Path, target: str | Path, *, workspace: Folder = None) -
 
     A target that ends in .arpa gets a language model's Kneser-Ney baseline as an ARPA file instead.
     """
+    from seqflow.store.models import INSIDE_MLFLOW_MODEL
+
     source, path = model_folder(model, workspace), Path(target).expanduser().absolute()
     if path.is_file() or (path.is_dir() and any(path.iterdir())):
         raise InputError(f"{target} exists already. Remove it, or export under another name.")
@@ -121,6 +123,8 @@ def export(model: str | Path, target: str | Path, *, workspace: Folder = None) -
             raise InputError(f"{model} is only the inside of a model. Name the folder that has its MLmodel file.")
         else:
             shutil.copytree(source, draft, ignore=shutil.ignore_patterns("__pycache__", "uv.lock", "pyproject.toml"))
+            for name, member in loaded.members.items():
+                member.complete_export(draft / INSIDE_MLFLOW_MODEL / "members" / name)
         if path.is_dir():
             path.rmdir()
     return path

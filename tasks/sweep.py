@@ -18,7 +18,7 @@ from seqflow.runtime.cluster import current_cluster, with_own_threads
 from seqflow.runtime.stage import Metadata, Output, stage_run, stage_task
 from seqflow.runtime.tracking import Untracked, current_run, running
 from seqflow.tasks.evaluate import combining, validate
-from seqflow.tasks.fit import fit_members
+from seqflow.tasks.fit import FAILURES, fit_members
 
 ROUND = 4
 """Trials that are proposed together. It is the same with any cluster or none, and so then are the proposals."""
@@ -40,11 +40,9 @@ def trial(workspace: Workspace, config: TrainConfig, stages: list[Output], last_
         return None
     with running(Untracked(workspace)):
         try:
-            members = fit_members(config, stages, failures := list[str]())
-        except InputError as error:  # such as a rate at which it diverges
-            failures = [str(error)]
-        if failures:
-            return Outcome(error=failures[0])
+            members = fit_members(config, stages, [], required="network")
+        except FAILURES as error:  # such as a rate at which it diverges
+            return Outcome(error=str(error))
         network = next(member for member in members if member.metadata["member"] == "network")
         return Outcome(
             validate(**combining(config, stages, members)).metadata["cost"], network.folder, network.metadata

@@ -28,6 +28,7 @@ class Trained(NamedTuple):
 
 
 def prepare(job, path, scratch, **settings):
+    settings = {"pretrained": "none"} | settings if "pretrained" in JOBS[job].config.model_fields else settings
     config = JOBS[job].config.parse({"data": str(path), "device": "cpu", "arithmetic": "fp32", **settings})
     with running(run := Untracked(Workspace.at(tempfile.mkdtemp(dir=scratch)))):
         return import_module(JOBS[job].flow.partition(":")[0]).prepare(config), run
@@ -42,8 +43,8 @@ def fit(job, path, scratch, **settings):
     prepared, run = prepare(job, path, scratch, **settings)
     config, stages = prepared.config, prepared.stages
     with running(run):
-        members = fit_members(config, stages, failures := [])
-    assert not failures
+        members = fit_members(config, stages, notes := [])
+    assert not notes
 
     def evaluate():
         with running(run):

@@ -13,8 +13,8 @@ from seqflow.jobs.classifier.calibration import Blend, log_softmax, sure_thresho
 from seqflow.jobs.classifier.config import ClassifierConfig, NetworkSettings
 from seqflow.jobs.classifier.labels import in_order
 from seqflow.jobs.classifier.lstm import Ensemble
-from seqflow.jobs.classifier.members import ngrams as baseline
 from seqflow.jobs.classifier.prepared import Examples, Prepared
+from seqflow.jobs.classifier.presence import PresenceModel
 from seqflow.jobs.classifier.scores import evaluation
 from seqflow.jobs.classifier.sizing import choose_sizes
 from seqflow.jobs.classifier.splitting import ALWAYS_TRAINED, FOLDS, TEST, split_examples
@@ -156,7 +156,7 @@ def test_a_long_text_shows_the_network_its_start_and_its_end(reviews):
 
 
 def test_the_baseline_is_scikit_learns_regression_on_scaled_ngrams(reviews, monkeypatch):
-    monkeypatch.setattr(baseline, "STRENGTHS", (0.1,))
+    monkeypatch.setattr("seqflow.jobs.classifier.presence.STRENGTHS", (0.1,))
     data = prepared(reviews(200, noise=0.3))
     ngrams = [
         {*text, *zip([text[-1], *text], text, strict=False)}
@@ -168,9 +168,9 @@ def test_the_baseline_is_scikit_learns_regression_on_scaled_ngrams(reviews, monk
     scaled = presence * np.hypot(np.log(good / good.sum()) - np.log(bad / bad.sum()), regression.LEAST_SCALE)
     # A softmax over two classes shares each weight between them, which halves the penalty.
     expected = LogisticRegression(C=0.2).fit(scaled, data.targets).predict_proba(scaled)
-    assert np.exp(
-        log_softmax(baseline.Ngrams.fit(data, None, None).member.predict(Texts([], data.texts)))
-    ) == pytest.approx(expected, abs=0.01)
+    assert np.exp(log_softmax(PresenceModel.fit(data)[0].logits(Texts([], data.texts)))) == pytest.approx(
+        expected, abs=0.01
+    )
 
 
 def test_scores_are_scikit_learns():

@@ -42,11 +42,11 @@ def files(tmp_path_factory, prose, reviews, pairs):
 
 
 @pytest.fixture(scope="module", params=present_devices())
-def trained(request, files, tmp_path_factory):
+def trained(request, files, tmp_path_factory, tiny_encoder):
     scratch = tmp_path_factory.mktemp("members")
-    return request.param, {
-        job: fit(job, path, scratch, preset="debug", device=request.param) for job, path in files.items()
-    }
+    common, own = {"preset": "debug", "device": request.param}, {"classifier": {"pretrained": tiny_encoder}}
+    fitted = {job: fit(job, path, scratch, **common, **own.get(job, {})) for job, path in files.items()}
+    return request.param, fitted
 
 
 def ask(job, trained, member, rows):
@@ -74,6 +74,7 @@ def test_a_member_answers_alike_alone_in_a_batch_and_once_loaded(trained, job, n
     member = own.model.members[name]
     assert member.name == name and own.held_out[name]
     member.save(tmp_path)
+    member.complete_export(tmp_path)
     assert {path.suffix for path in tmp_path.rglob("*.*")} <= {".json", ".parquet", ".safetensors"}
     together = ask(job, own, member, range(5))
     for found in (

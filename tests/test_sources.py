@@ -6,6 +6,7 @@ import io
 import lzma
 import tracemalloc
 import zipfile
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -19,7 +20,7 @@ from seqflow.base.workspace import Workspace
 from seqflow.sources import download as downloads
 from seqflow.sources import text as texts
 from seqflow.sources.catalogue import CATALOGUE, RemoteFile, python_docs
-from seqflow.sources.download import download, fetch
+from seqflow.sources.download import download, fetch, fetch_split
 from seqflow.sources.frames import texts_of
 from seqflow.sources.locate import locate
 from seqflow.sources.table_files import read_table
@@ -171,6 +172,16 @@ def test_a_damaged_copy_in_a_mirror_is_refused(web, saved, tmp_path, monkeypatch
 def test_the_catalogues_checksums_are_those_of_the_real_files(shared):
     files = [file for data_set in CATALOGUE.values() for file in data_set.files.values()]
     assert [file_digest(shared / "data" / file.path) for file in files] == [file.sha256 for file in files]
+
+
+@pytest.mark.parametrize(
+    ("name", "published"),
+    [("banking77", b'text,category\r\n"Hi, you",a\r\n'), ("clinc150", b'{"val": [], "test": [["Hi, you", "a"]]}')],
+)
+def test_a_set_of_intents_is_made_from_its_makers_file(web, tmp_path, name, published):
+    web.replies["/test"], archive = [published], replace(CATALOGUE[name].archive, url=web.url + "/{split}")
+    table = fetch_split(replace(CATALOGUE[name], archive=archive), "test", tmp_path)
+    assert gzip.decompress(table.read_bytes()) == b'text,label\n"Hi, you",a\n'
 
 
 def test_the_built_in_text_repeats_no_paragraph():

@@ -39,6 +39,14 @@ class Workspace:
         return self.stages / ".locks"
 
     @property
+    def embeddings(self) -> Path:
+        return self.root / "data" / "embeddings"
+
+    @property
+    def pretrained(self) -> Path:
+        return self.root / "artifacts" / "pretrained"
+
+    @property
     def checkpoints(self) -> Path:
         return self.root / "artifacts" / "checkpoints"
 
@@ -65,7 +73,8 @@ class Workspace:
     @property
     def own_folders(self) -> list[Path]:
         """What seqflow writes, and so must never read as part of a user's folder of data."""
-        return [self.downloads, self.stages, self.checkpoints, self.reports, self.outputs, self.mlflow, self.prefect]
+        data, models = [self.downloads, self.stages, self.embeddings], [self.pretrained, self.checkpoints, self.mlflow]
+        return [*data, *models, self.reports, self.outputs, self.prefect]
 
     def require_models(self, preface: str = "") -> None:
         if not self.store.exists() and not os.environ.get("MLFLOW_TRACKING_URI"):

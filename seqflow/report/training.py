@@ -19,7 +19,7 @@ def scores_section(evaluation: dict[str, Any]) -> Section:
     return Section("Scores", [Table(headings, rows, caption), Table(member_headings, members, about)])
 
 
-def learning_section(training: dict[str, Any]) -> Section:
+def learning_section(training: dict[str, Any], title: str = "Learning") -> Section:
     checks = training["checks"]
     best = checks[training["best_check"]]
     epochs = [check["epoch"] for check in checks]
@@ -37,7 +37,7 @@ def learning_section(training: dict[str, Any]) -> Section:
         f"{training['seconds']:.0f} s, on {training['device']} in {training['arithmetic']}{ending}."
     )
     caption = (
-        "Training loss is the mean since the check before, with dropout on. Once it falls while validation loss "
+        "Training loss is the mean since the check before, with any dropout on. Once it falls while validation loss "
         "rises, the network is learning its training data by heart."
     )
-    return Section("Learning", [Paragraph(summary), Picture("learning-curves", svg(draw), caption)])
+    return Section(title, [Paragraph(summary), Picture(f"{title.lower()}-curves", svg(draw), caption)])

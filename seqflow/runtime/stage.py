@@ -35,7 +35,7 @@ Metadata = dict[str, Any]
 
 METADATA_FILE = "stage.json"
 _LISTING_FILE = ".listing"
-_NOT_LOGGED = ("train", "valid", "test", "examples", _LISTING_FILE)
+_NOT_LOGGED = ("train", "valid", "test", "examples", "suspect_labels", _LISTING_FILE)
 _LARGEST_LOGGED_FILE = 2_000_000
 
 
@@ -61,6 +61,7 @@ class Output:
 
 @dataclass
 class StageContext:
+    workspace: Workspace
     folder: Path
     """Becomes the output on success, and is removed otherwise."""
     checkpoint: Path
@@ -157,7 +158,7 @@ class Stage(Generic[Arguments]):
                 shutil.rmtree(folder, ignore_errors=True)
                 with atomic(folder) as draft:
                     draft.mkdir()
-                    context = StageContext(draft, workspace.checkpoints / f"{folder.name}.safetensors")
+                    context = StageContext(workspace, draft, workspace.checkpoints / f"{folder.name}.safetensors")
                     write_json(draft / METADATA_FILE, cast(Any, self.work)(context, **arguments))
                     write_json(draft / _LISTING_FILE, _listing(draft))
                 release_freed_memory()

@@ -9,7 +9,7 @@ from typing import Any
 
 from seqflow.base.files import atomic
 from seqflow.sources import series_sets
-from seqflow.sources.imdb import reviews_as_csv
+from seqflow.sources.labelled_sets import banking77_as_csv, clinc150_as_csv, reviews_as_csv
 
 GITHUB = "https://raw.githubusercontent.com"
 
@@ -35,7 +35,7 @@ class DataSet:
     """By official split; a set without any has only "train"."""
     columns: dict[str, Any] = field(default_factory=dict)
     archive: RemoteFile | None = None
-    """What its makers publish, if that is not `files`."""
+    """What its makers publish, if that is not `files`. Its path and URL may hold {split}."""
     repack: Callable[[Path, str, Path], None] | None = None
     """Makes a split's file from that archive."""
     reshape: Callable[[dict[str, Path], str, Path], None] | None = None
@@ -70,6 +70,10 @@ def _ptb(split: str, sha256: str) -> RemoteFile:
 def _sst(split: str, sha256: str) -> RemoteFile:
     folder = f"{GITHUB}/prrao87/fine-grained-sentiment/a4401669eecbe9dda494faf36afe1e6a0b065a38/data/sst"
     return RemoteFile(f"sst5/sst_{split}.txt", f"{folder}/sst_{split}.txt", sha256)
+
+
+def _mirrored(folder: str, **sha256: str) -> dict[str, RemoteFile]:
+    return {split: RemoteFile(f"{folder}/{split}.csv.gz", None, digest) for split, digest in sha256.items()}
 
 
 def _brownlee(path: str, sha256: str) -> dict[str, RemoteFile]:
@@ -176,14 +180,11 @@ _DATA_SETS = [
         "Maas, Daly, Pham, Huang, Ng and Potts (2011), Learning Word Vectors for Sentiment Analysis. "
         "The labels come from the reviewers' own ratings.",
         "No licence is stated; the authors ask to be cited.",
-        {
-            "train": RemoteFile(
-                "imdb/train.csv.gz", None, "58540b7c09fd1aef3b966586ab7da7c2d9a81516eb7de642e6a105d6b1411cfb"
-            ),
-            "test": RemoteFile(
-                "imdb/test.csv.gz", None, "5eca6c6244fdaa61a0d863ab564081538ebedf3956f30183f6c826dbd55e6ad9"
-            ),
-        },
+        _mirrored(
+            "imdb",
+            train="58540b7c09fd1aef3b966586ab7da7c2d9a81516eb7de642e6a105d6b1411cfb",
+            test="5eca6c6244fdaa61a0d863ab564081538ebedf3956f30183f6c826dbd55e6ad9",
+        ),
         columns={"text": "text", "label": "label"},
         archive=RemoteFile(
             "imdb/aclImdb_v1.tar.gz", "https://ai.stanford.edu/~amaas/data/sentiment/aclImdb_v1.tar.gz", None
@@ -218,6 +219,43 @@ _DATA_SETS = [
             )
         },
         columns={"text": "review", "label": "label"},
+    ),
+    DataSet(
+        "banking77",
+        "classifier",
+        "13,083 customers' questions to a bank, in 77 intents, with the official split.",
+        "Casanueva, Temčinas, Gerz, Henderson and Vulić (PolyAI, 2020).",
+        "CC BY 4.0.",
+        _mirrored(
+            "banking77",
+            train="a99f853f768f18a90be2e268ce4dd7457973579b2adfc56beb026918ea026452",
+            test="40311e3e992895dca25d1a83a534782fece2ac73477e12d79a26836841548699",
+        ),
+        archive=RemoteFile(
+            "banking77/{split}.csv",
+            f"{GITHUB}/PolyAI-LDN/task-specific-datasets/57ec275d8078af65b7731c2a98be812d844a6d6b"
+            "/banking_data/{split}.csv",
+            None,
+        ),
+        repack=banking77_as_csv,
+    ),
+    DataSet(
+        "clinc150",
+        "classifier",
+        "19,500 requests to an assistant, in 150 intents, with the official split.",
+        "Larson et al. (Clinc, 2019).",
+        "CC BY 3.0.",
+        _mirrored(
+            "clinc150",
+            train="85436d144bbd7eab934f3b9690370fa2cb9246fd8bdb790ad97bd2091833c83f",
+            test="a1ba6f9cf96af765b31a857b7903d00a41b6e44b843ea6a3feacc492ea3c1308",
+        ),
+        archive=RemoteFile(
+            "clinc150/data_full.json",
+            f"{GITHUB}/clinc/oos-eval/828f8093932c8fe6ca7936c3d2e52903b1c523de/data/data_full.json",
+            None,
+        ),
+        repack=clinc150_as_csv,
     ),
     DataSet(
         "sine",

@@ -185,5 +185,6 @@ def fetch_split(data_set: DataSet, split: str, folder: Path) -> Path:
     # Under a name of its own, since its bytes are not those that the checksum is for.
     repacked = (folder / data_set.files[split].path).with_stem(f"repacked-{Path(data_set.files[split].path).stem}")
     if not repacked.is_file():
-        data_set.repack(fetch(data_set.archive, folder), split, repacked)
+        path, url = (str(own).format(split=split) for own in (data_set.archive.path, data_set.archive.url))
+        data_set.repack(fetch(RemoteFile(path, url, data_set.archive.sha256), folder), split, repacked)
     return repacked

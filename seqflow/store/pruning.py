@@ -21,11 +21,18 @@ def prune(workspace: Workspace, remove: bool) -> dict[str, Any]:
         partial = [
             *workspace.downloads.rglob(".*.part"),
             *workspace.reports.glob(".*.part"),
+            *workspace.pretrained.glob(".*.part"),
             *workspace.mlflow.glob("tmp*"),
         ]
         stages = [path for path in workspace.stages.iterdir() if path.name not in needed and _is_a_stage(path)]
-        checkpoints = [*workspace.checkpoints.glob("train-*"), *workspace.checkpoints.glob(".*.part")]
-        sizes = {path: _size(path) for path in sorted([*stages, *checkpoints, *partial])}
+        checkpoints = [
+            path
+            for path in workspace.checkpoints.glob("*")
+            if _is_a_stage(path.with_suffix("")) or path.match(".*.part")
+        ]
+        sizes = {
+            path: _size(path) for path in sorted([*stages, *checkpoints, *partial, *workspace.embeddings.glob("*")])
+        }
         for path in sizes if remove else ():
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     paths = [{"path": str(path), "bytes": size} for path, size in sizes.items()]

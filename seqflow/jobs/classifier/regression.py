@@ -1,4 +1,4 @@
-"""Softmax regression on sparse features, which each class sees through its naive Bayes log-count ratios."""
+"""Logistic regression on sparse features, which each class sees through its naive Bayes log-count ratios."""
 
 import math
 import warnings
@@ -8,8 +8,9 @@ import torch
 from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
+from torch.nn import functional
 
-from seqflow.text.sentences import Rows
+from seqflow.jobs.classifier.calibration import Targets
 
 CURVATURE = 0.1
 """About how much one text bends the loss."""
@@ -38,15 +39,18 @@ def _as_tensor(matrix: sparse.csr_array) -> Tensor:
 class Regression:
     """Each `solve` starts from the last one's solution, which saves most of its steps."""
 
-    def __init__(self, presence: sparse.csr_array, targets: Rows, classes: int, start: Tensor | None = None) -> None:
+    def __init__(self, presence: sparse.csr_array, targets: Targets, classes: int, start: Tensor | None = None) -> None:
         self.rows, self.columns = _as_tensor(presence), _as_tensor(presence.T.tocsr())
-        self.truth = torch.eye(classes)[targets.copy()]
+        self.sigmoid = targets.ndim == 2
+        self.truth = torch.tensor(targets).float() if self.sigmoid else torch.eye(classes)[targets.copy()]
+        self.base_rates = ((self.truth.sum(0) + 0.5) / (len(targets) + 1)).logit() * self.sigmoid
         counts = _product(self.columns, self.truth)
-        self.texts_with = counts.sum(1, keepdim=True)
+        self.texts_with = _product(self.columns, torch.ones(len(targets), 1))
         inside, outside = counts + SMOOTHING, self.texts_with - counts + SMOOTHING
         ratios = (inside / inside.sum(0)).log() - (outside / outside.sum(0)).log()
         # Two classes' weights are each other's negatives, so only one column is kept.
-        self.spread = torch.tensor([[1.0, -1.0]]) / 2**0.5 if classes == 2 else torch.eye(classes)
+        is_pair = classes == 2 and not self.sigmoid
+        self.spread = torch.tensor([[1.0, -1.0]]) / 2**0.5 if is_pair else torch.eye(classes)
         self.scales = ratios[:, : len(self.spread)].hypot(torch.tensor(LEAST_SCALE))
         # A row for each feature, and a last one for the bias.
         self.solution = torch.zeros(len(counts) + 1, len(self.spread)) if start is None else start
@@ -65,15 +69,19 @@ class Regression:
         def loss() -> Tensor:
             solution = scaled * units
             logits = self._spread(_product(self.rows, solution[:-1] * self.scales) + solution[-1])
-            log_probabilities = logits.log_softmax(1)
-            errors = (log_probabilities.exp() - self.truth) @ self.spread.T
+            if self.sigmoid:
+                logits += self.base_rates
+                found, misfit = logits.sigmoid(), (functional.softplus(logits) - logits * self.truth).sum()
+            else:
+                found, misfit = logits.softmax(1), -(logits.log_softmax(1) * self.truth).sum()
+            errors = (found - self.truth) @ self.spread.T
             pull = priors * solution
             slopes = torch.cat([_product(self.columns, errors) * self.scales, errors.sum(0, keepdim=True)])
             scaled.grad = slopes.add_(pull).mul_(units)
-            return (pull * solution).sum() / 2 - (log_probabilities * self.truth).sum()
+            return (pull * solution).sum() / 2 + misfit
 
         steps = round(5 + 3 * math.log2(self.truth.shape[1]))  # more only fit the training rows better
         torch.optim.LBFGS([scaled], max_iter=steps, history_size=5, line_search_fn="strong_wolfe").step(loss)
         self.solution = scaled * units
         weights, [bias] = self._spread(self.solution[:-1] * self.scales), self._spread(self.solution[-1:])
-        return weights.numpy(), bias.numpy().copy()
+        return weights.numpy(), (bias + self.base_rates).numpy()

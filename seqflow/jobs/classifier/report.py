@@ -23,7 +23,8 @@ def contents(metadata: dict[str, Metadata]) -> Contents:
     scores, is_multi_label = scores_section(evaluation), "thresholds" in details
     scores.blocks += [
         Paragraph(
-            "The baseline is a linear model on n-grams. Log loss judges the confidences, and lower is better."
+            " ".join(metadata[stage]["description"] for stage in ("baseline", "encoder") if stage in metadata)
+            + " Log loss judges the confidences, and lower is better."
             + " It is summed over a text's labels. Accuracy is the share of texts with every label right."
             * is_multi_label
         ),
@@ -49,6 +50,7 @@ def contents(metadata: dict[str, Metadata]) -> Contents:
         *([_attention(details["shaded"])] if details["shaded"] else []),
         _suspects(details["suspects"]),
         _reading(metadata["clean"], metadata["statistics"]),
+        *([learning_section(tuning, "Fine-tuning")] if (tuning := metadata.get("encoder", {}).get("tuning")) else []),
         *([learning_section(metadata["train"])] if "train" in metadata else []),
     ]
     notes = metadata["clean"]["notes"] + overlap_notes(evaluation)

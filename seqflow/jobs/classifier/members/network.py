@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from seqflow.core.member import FitContext, Fitted, NetworkMember
+from seqflow.core.member import FitContext, Fitted, NetworkMember, Situation, Skipped
 from seqflow.jobs.classifier.calibration import Logits, calibrated_loss
 from seqflow.jobs.classifier.config import NetworkSettings
 from seqflow.jobs.classifier.lstm import Ensemble, RecurrentClassifier
@@ -22,14 +22,29 @@ from seqflow.nn.training import train
 from seqflow.text.sentences import Encoded, Rows
 from seqflow.text.vocabulary import PAD
 
+OUTDONE = 0.9
+"""The network ends near the baseline. It adds nothing to an encoder with less than this share of that one's loss."""
 _POOLINGS = {"attention-max": "attention and maxima", "attention": "attention", "last": "its last states"}
 
 
 @dataclass
 class Network(NetworkMember):
     settings = NetworkSettings
+    after = ("encoder",)
 
     ensemble: Ensemble
+
+    @classmethod
+    def plan(cls, settings: NetworkSettings, situation: Situation) -> NetworkSettings:
+        if not (encoder := situation.fitted.get("encoder")):
+            return settings
+        is_as_it_comes = settings.model_dump(exclude_defaults=True).keys() <= {"minutes", "seed", "arithmetic"}
+        baseline = situation.fitted.get("ngrams", encoder)
+        is_outdone = encoder["validation_loss"] < OUTDONE * baseline["validation_loss"]
+        if is_outdone and is_as_it_comes and not situation.is_required:
+            raise Skipped("the encoder is far ahead of what can be learnt from this data alone", is_expected=True)
+        left = settings.minutes and max(settings.minutes - encoder["seconds"] / 60, settings.minutes / 10)
+        return settings.changed(minutes=left)
 
     @classmethod
     def fit(cls, data: Prepared, settings: NetworkSettings, context: FitContext) -> Fitted:

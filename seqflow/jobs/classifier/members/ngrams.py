@@ -1,53 +1,32 @@
-"""Logistic regression on word 1- and 2-grams, scaled by naive Bayes log-count ratios (Wang and Manning 2012)."""
+"""The baseline: linear models on n-grams of words and of characters, whichever suit the data, added together."""
 
-import math
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
-from scipy import sparse
 
 from seqflow.base.settings import Settings
 from seqflow.core.member import FitContext, Fitted, Member
 from seqflow.jobs.classifier.calibration import Logits, calibrated_loss
 from seqflow.jobs.classifier.prepared import Prepared
+from seqflow.jobs.classifier.presence import PresenceModel
+from seqflow.jobs.classifier.stacking import stack
+from seqflow.jobs.classifier.tfidf import TfidfModel
 from seqflow.jobs.classifier.tokens import Texts
-from seqflow.text.sentences import Encoded, Rows
-from seqflow.text.vocabulary import EOS, UNK
+from seqflow.text.sentences import Encoded
 
-MOST_WEIGHTS = 8_000_000
-"""Features times classes. Past it, the rarest n-grams go."""
-STRENGTHS = (0.01, 0.04, 0.16, 0.64, 2.56)
-"""The weights' prior variance. Each is tried in turn until validation stops gaining."""
-Weights = NDArray[np.float32]
-
-
-def ngram_keys(texts: Encoded) -> NDArray[np.int64]:
-    """At each position, the token, and the pair that it ends. A text's first pair starts with the end mark."""
-    keys = np.empty((len(texts.ids), 2), np.int64)
-    keys[:, 0] = texts.ids
-    np.left_shift(np.append(np.int32(EOS), texts.ids[:-1]), 32, out=keys[:, 1], dtype=np.int64)
-    keys[:, 1] |= texts.ids
-    return keys
-
-
-def _presence(texts: Encoded, features: NDArray[np.int32], count: int) -> sparse.csc_array:
-    """Whether each text has each feature. features: (positions, 2), where `count` stands for none."""
-    matrix = sparse.csr_array(
-        (np.ones(features.size, np.float32), features.ravel(), 2 * texts.offsets.astype(np.int32)),
-        (len(texts), count + 1),
-    )
-    # Going by way of columns sorts each row in linear time, and so brings its repeats together.
-    by_column = matrix.tocsc()
-    by_column.sum_duplicates()
-    by_column.data[:] = 1
-    return sparse.csc_array((by_column.data, by_column.indices, by_column.indptr[:-1]), (len(texts), count))
+Part = PresenceModel | TfidfModel
+_PARTS: dict[str, type[Part]] = {"ngrams": PresenceModel, "tfidf": TfidfModel}
+_DESCRIPTIONS = {
+    "ngrams": "logistic regression on word 1- and 2-grams, scaled by naive Bayes",
+    "tfidf": "a linear SVM on TF-IDF of word and character n-grams",
+}
+MOST_TOKENS, MOST_TOKENS_TIMES_CLASSES = 600_000, 50_000_000
+"""For the SVM, whose characters cost ten times what words do, and add less the more text there is."""
+MOST_CLASSES = 10
+"""For naive Bayes ratios beside the SVM. They are too noisy to help with more."""
 
 
 @dataclass
@@ -56,73 +35,46 @@ class Ngrams(Member):
     stage = "baseline"
     is_baseline = True
 
-    keys: NDArray[np.int64]
-    weights: Weights
-    """(features, classes), with the ratios multiplied in."""
-    bias: Weights
+    parts: dict[str, Part]
 
     @classmethod
     def fit(cls, data: Prepared, settings: Settings, context: FitContext) -> Fitted:
         """It learns every row in the end. Each validation row's logits are from a fit that left its fold out."""
-        from seqflow.jobs.classifier.regression import Regression  # it brings torch, which answering does without
-
-        classes = len(data.labels)
-        encoded = pa.array(ngram_keys(data.texts).ravel()).dictionary_encode()
-        keys = encoded.dictionary.to_numpy()
-        presence = _presence(data.texts, np.array(encoded.indices).reshape(-1, 2), len(keys))
-        texts_with = np.diff(presence.indptr) * (keys != UNK)
-        # In a large set, n-grams seen once are most of the features and add next to nothing.
-        worth_keeping = int((texts_with >= (2 if len(keys) > 200_000 else 1)).sum())
-        kept = np.argsort(-texts_with, kind="stable")[: min(MOST_WEIGHTS // classes, worth_keeping)]
-        presence = presence[:, kept].tocsr()
-
-        folds = [data.folds == fold for fold in range(data.fold_count)]
-        fits = [Regression(presence[~inside], data.targets[~inside], classes) for inside in folds]
-        held_out, is_validation = [presence[inside] for inside in folds], data.folds >= 0
-        best_loss = math.inf
-        for strength in STRENGTHS:
-            logits = np.zeros((len(data.targets), classes))
-            for inside, fit, rows in zip(folds, fits, held_out, strict=True):
-                weights, bias = fit.solve(strength)
-                logits[inside] = rows @ weights + bias
-            loss = calibrated_loss(logits[is_validation], data.targets[is_validation])
-            if loss >= best_loss:
-                break
-            best_loss, best_strength, best_logits, start = (
-                loss,
-                strength,
-                logits[is_validation],
-                fits[0].solution.clone(),
-            )
-        final = Regression(presence, data.targets, classes, start)
-        return Fitted(cls(keys[kept], *final.solve(best_strength)), {"logits": best_logits})
-
-    def features(self, texts: Encoded) -> NDArray[np.int32]:
-        wanted = ngram_keys(texts)
-        if wanted.size > len(self.keys) / 2:  # only then is a hash table worth building
-            return np.array(pc.index_in(wanted.ravel(), pa.array(self.keys)).fill_null(len(self.keys))).reshape(-1, 2)
-        found = self._order.take(self.keys.searchsorted(wanted, sorter=self._order), mode="clip")
-        return np.where(self.keys[found] == wanted, found, len(self.keys)).astype(np.int32)
-
-    @cached_property
-    def _order(self) -> Rows:
-        return self.keys.argsort()
+        tokens, classes, targets = len(data.texts.ids), len(data.labels), data.targets[data.folds >= 0]
+        is_small = tokens <= MOST_TOKENS and tokens * classes <= MOST_TOKENS_TIMES_CLASSES
+        names = ["ngrams"] * (classes <= MOST_CLASSES or not is_small) + ["tfidf"] * is_small
+        fits = {name: _PARTS[name].fit(data) for name in names}
+        scales, bias, logits = stack({name: held_out["logits"] for name, (_, held_out) in fits.items()}, targets)
+        metadata = {
+            "validation_loss": calibrated_loss(logits, targets),
+            "description": f"The baseline is {', added to '.join(_DESCRIPTIONS[name] for name in names)}.",
+        }
+        parts = {name: part for name, (part, _) in fits.items()}
+        for name, part in parts.items():
+            part.weights, part.bias = part.weights * scales[name], part.bias * scales[name] + bias / len(parts)
+        familiarity = fits["ngrams"][1]["familiarity"] if "ngrams" in fits else logits.max(1)
+        return Fitted(cls(parts), {"logits": logits, "familiarity": familiarity}, metadata)
 
     def predict(self, inputs: Texts) -> Logits:
-        presence = _presence(inputs.encoded, self.features(inputs.encoded), len(self.keys))
-        return np.asarray(presence @ self.weights + self.bias, np.float64)
+        return np.asarray(sum(part.logits(inputs) for part in self.parts.values()))
 
-    def saliency(self, text: Encoded, chosen: int) -> Logits:
-        features = self.features(text)
-        weights = self.weights.take(features, axis=0, mode="clip") * (features < len(self.keys))[..., None]
-        own, pair = (weights[..., chosen] - weights.mean(2)).clip(min=0).T
-        return np.asarray(own + pair + np.roll(pair, -1))
+    def familiarity(self, texts: Texts) -> Logits:
+        """The SVM scores each class against the rest, so a text of none scores low for all."""
+        if isinstance(part := self.parts.get("ngrams"), PresenceModel):
+            return part.familiarity(texts)
+        return np.asarray(self.predict(texts).max(1))
+
+    def saliency(self, text: Encoded, chosen: int) -> Logits | None:
+        return part.saliency(text, chosen) if isinstance(part := self.parts.get("ngrams"), PresenceModel) else None
 
     def save(self, folder: Path) -> None:
-        save_file(
-            {name: np.ascontiguousarray(own) for name, own in asdict(self).items()}, folder / "ngrams.safetensors"
-        )
+        for name, part in self.parts.items():
+            arrays = {key: np.ascontiguousarray(own) for key, own in asdict(part).items()}
+            save_file(arrays, folder / f"{name}.safetensors")
 
     @classmethod
     def load(cls, folder: Path, device: str) -> Self:
-        return cls(**load_file(folder / "ngrams.safetensors"))
+        files = {name: path for name in _PARTS if (path := folder / f"{name}.safetensors").is_file()}
+        if not files:
+            raise FileNotFoundError(f"{folder} is empty")
+        return cls({name: _PARTS[name](**load_file(path)) for name, path in files.items()})
