@@ -40,8 +40,8 @@ def classroom(workspace):
 
 
 def defaults(workspace):
-    at_least(train(workspace, "classifier", "sst5"), {"model": 0.43})
-    at_least(train(workspace, "classifier", "waimai"), {"model": 0.90})
+    at_least(train(workspace, "classifier", "sst5"), {"model": 0.50})
+    at_least(train(workspace, "classifier", "waimai"), {"model": 0.915})
 
 
 run_parts(__doc__, imdb, classroom, defaults)

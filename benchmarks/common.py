@@ -52,8 +52,8 @@ def state(figure, measured, target, is_met):
 
 def train(workspace, *arguments):
     finished = seqflow(workspace, "train", *arguments)
-    stages = {stage["name"]: stage["seconds"] for stage in finished.output["stages"]}
-    print(f"      {finished.seconds:.0f} s in all, {stages['train']:.0f} s training, {finished.peak_megabytes:.0f} MB")
+    members = ", ".join(f"{name} {own['seconds']:.0f} s" for name, own in finished.output["members"].items())
+    print(f"      {finished.seconds:.0f} s in all ({members}), {finished.peak_megabytes:.0f} MB")
     return finished.output
 
 

@@ -219,4 +219,24 @@ def translating(workspace):
     )
 
 
-run_parts(__doc__, counting, kneser_ney, classifying, ett, m4, translating)
+def intents(workspace):
+    """Each goes from the raw tables to a test score. The peers' times are of their whole scripts."""
+    python, driver = peer("sentence-transformers", "bin", "python"), HERE / "drivers" / "intents_peer.py"
+    train, test = (mirrored(f"banking77/{name}.csv.gz") for name in ("train_10", "test"))
+    minilm = "sentence-transformers/all-MiniLM-L6-v2"
+    for work, name, kind, options in (
+        ("Banking77, ten a class, `--use baseline`", "TF-IDF, linear SVM", "svm", ["--use", "baseline"]),
+        ("The same, `--pretrained` MiniLM", "frozen MiniLM, logistic regression", "minilm", ["--pretrained", minilm]),
+    ):
+        theirs = run(python, driver, kind, train, test)
+        ours = seqflow(Path(workspace, kind), "train", "classifier", train, "--test", test, *options)
+        scores = f"{theirs.output['accuracy']:.1%}", f"{ours.output['scores']['model']['accuracy']:.1%}"
+        record(work, name, scores[0], theirs.seconds, theirs.peak_megabytes, scores[1], ours, stages(ours))
+    for model in (minilm, "sentence-transformers/all-mpnet-base-v2"):
+        theirs = run(python, driver, "encode", model, test)
+        ours = run(sys.executable, HERE / "drivers" / "encoding.py", workspace, model, test)
+        seconds, work = (theirs.output["seconds"], ours.output["seconds"]), f"Encode 3,080 texts, {model.split('-')[2]}"
+        record(work, "sentence-transformers", "", seconds[0], theirs.peak_megabytes, "", ours, seconds[1])
+
+
+run_parts(__doc__, counting, kneser_ney, classifying, intents, ett, m4, translating)

@@ -55,10 +55,16 @@ def search(config: TrainConfig, sweep: Sweep, stages: list[Output]) -> Metadata:
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    network = JOBS[config.job].member("network").settings
+    network = JOBS[config.job].member("network")
     sampler = optuna.samplers.TPESampler(seed=config.seed, n_startup_trials=2 * ROUND - 1, constant_liar=True)
-    study, space, trials = optuna.create_study(sampler=sampler), sweep.space_for(config, network), list[Metadata]()
+    study, space, trials = (
+        optuna.create_study(sampler=sampler),
+        sweep.space_for(config, network),
+        list[Metadata](),
+    )
     config, started, longest = sweep.with_trial_length(config), time.time(), 60 * (sweep.trial_minutes(config) or 0)
+    # A trial's few minutes are all the network's, so a member that would share them waits for the final run.
+    config = config.changed(without=[*config.without, *network.after])
     work = with_own_threads(partial(trial, current_run().workspace))
     with stage_run("search") as searching, progress_bar("sweep") as show:
         searching.run.log({"minutes": sweep.minutes, "trials": sweep.trials, "space": space})

@@ -1,11 +1,14 @@
 """The settings of a sweep."""
 
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import Field, model_validator
 
 from seqflow.base.errors import InputError, did_you_mean
 from seqflow.base.settings import Settings, TrainConfig, Training
+
+if TYPE_CHECKING:
+    from seqflow.core.member import Member
 
 Config = TypeVar("Config", bound=TrainConfig)
 _TRAINING = ("learning_rate", "clip", "schedule", "seed")
@@ -37,9 +40,9 @@ class Sweep(Settings):
     space: dict[str, Range | list[Any]] = Field(default_factory=dict)
     """For each setting to search, a list of values or {low, high, log}. By default the rate, dropout and width."""
 
-    def space_for(self, config: TrainConfig, network: type[Settings]) -> dict[str, Range | list[Any]]:
+    def space_for(self, config: TrainConfig, network: "type[Member]") -> dict[str, Range | list[Any]]:
         """Only settings of the network and its training, so that the data is prepared once."""
-        if config.use == "baseline" or "network" in config.without:
+        if config.use in ("baseline", *network.after) or "network" in config.without:
             raise InputError("A sweep searches the settings of the network, which this job leaves out.")
         usual: dict[str, Range | list[Any]] = {
             "learning_rate": Range(low=5e-4, high=0.015, log=True),
@@ -55,7 +58,9 @@ class Sweep(Settings):
             }
             or usual
         )
-        allowed = [name for name in network.model_fields if name in _TRAINING or name not in Training.model_fields]
+        allowed = [
+            name for name in network.settings.model_fields if name in _TRAINING or name not in Training.model_fields
+        ]
         for name, values in space.items():
             if name not in allowed or not values:
                 raise InputError(

@@ -43,5 +43,5 @@ def read_sweep(
         if not isinstance(config, TrainConfig) or not isinstance(section, dict):
             raise InputError('A sweep needs a job that trains, and "sweep" must hold minutes, trials or space.')
         sweep = Sweep.parse(section | given)
-        sweep.space_for(config, JOBS[config.job].member("network").settings)
+        sweep.space_for(config, JOBS[config.job].member("network"))
     return config, sweep

@@ -1,7 +1,7 @@
 """Texts as the vectors of a pretrained sentence encoder."""
 
-from contextlib import suppress
-from functools import cached_property
+import threading
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,11 +26,18 @@ MOST_TOKENS = 256
 _MOST_CHARACTERS = 12 * MOST_TOKENS
 _BATCH_TOKENS = {"cpu": 2048, "other": 32_768}
 _FEWEST_TO_LOOK_UP = 100
+_opening = threading.Lock()
+"""transformers changes torch's defaults while it opens a model, and a server's first requests may come together."""
 
 
 def _ends(sequence: Any, most: int) -> Any:
     """A long text says most at its start and its end."""
     return sequence if len(sequence) <= most else sequence[: most // 2] + sequence[-(most // 2) :]
+
+
+def shortened(text: str) -> str:
+    """Enough for the tokens that are read."""
+    return str(_ends(text, _MOST_CHARACTERS))
 
 
 class SentenceEncoder:
@@ -44,6 +51,7 @@ class SentenceEncoder:
                 "The pretrained model has no tokenizer.json. Save its tokenizer beside it, or name another."
             )
         self.folder, self.device, self.prefix, self.tuned = folder, device, prefix, tuned
+        self._model: Any = None
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.tokenizer.no_padding()
         self.tokenizer.no_truncation()
@@ -76,14 +84,17 @@ class SentenceEncoder:
     def tune(self, weights: "dict[str, Tensor]") -> None:
         """These take the place of the pretrained weights of the same names."""
         self.tuned = weights
-        vars(self).pop("model", None)
+        self._model = None
 
-    @cached_property
+    @property
     def model(self) -> Any:
-        return self.open(fast_precision(self.device))
+        with _opening:
+            if self._model is None:
+                self._model = self.open(fast_precision(self.device))
+        return self._model
 
     def ids(self, texts: list[str]) -> list[list[int]]:
-        found = self.tokenizer.encode_batch_fast([self.prefix + _ends(text, _MOST_CHARACTERS) for text in texts])
+        found = self.tokenizer.encode_batch_fast([self.prefix + shortened(text) for text in texts])
         return [_ends(one.ids, self.most_tokens) or [0] for one in found]
 
     def pooled(self, states: "Tensor", mask: "Tensor") -> "Tensor":
@@ -91,7 +102,7 @@ class SentenceEncoder:
         unit: Tensor = vectors / vectors.norm(dim=1, keepdim=True)
         return unit
 
-    def embed(self, texts: list[str]) -> Vectors:
+    def embed(self, texts: list[str], shows_progress: bool = False) -> Vectors:
         """A batch holds texts of exactly one length: nothing is padded, and so no text's vector depends on another."""
         import torch
 
@@ -99,7 +110,7 @@ class SentenceEncoder:
         lengths, done = np.array([len(one) for one in ids], np.intp), 0
         vectors = np.empty((len(ids), self.model.config.hidden_size), np.float16)  # as the cache keeps them
         batch_tokens = _BATCH_TOKENS.get(self.device, _BATCH_TOKENS["other"])
-        with torch.inference_mode(), progress_bar("encode") as show:
+        with torch.inference_mode(), progress_bar("encode") if shows_progress else nullcontext(lambda *_: None) as show:
             for length in np.unique(lengths):
                 alike = np.flatnonzero(lengths == length)
                 for rows in np.array_split(alike, -(-len(alike) * length // batch_tokens)):
@@ -131,7 +142,9 @@ class EmbeddingCache:
                 parts.append((known["hashes"][is_wanted], known["vectors"][is_wanted]))
         is_new = ~np.isin(wanted, np.concatenate([wanted[:0], *(keys for keys, _ in parts)]))
         if is_new.any():
-            vectors = self.encoder.embed([texts[row] for row in first[is_new]]).astype(np.float16)
+            vectors = self.encoder.embed([texts[row] for row in first[is_new]], shows_progress=remember).astype(
+                np.float16
+            )
             parts.append((wanted[is_new], vectors))
             self.encoded += len(vectors)
             if remember:

@@ -23,7 +23,7 @@ TIME_SHARE = 0.75
 """Of --minutes. The network has the rest."""
 PLENTY = 300
 """Rows a class. With fewer, fine-tuning gains less than a larger frozen encoder does in the same time."""
-FEWEST_EPOCHS, GOOD_EPOCHS, MOST_EPOCHS = 1, 2, 3
+FEWEST_EPOCHS, MOST_EPOCHS = 1, 2
 CHECKS = 4
 
 
@@ -125,7 +125,7 @@ def plan_encoder(settings: EncoderSettings, situation: Situation) -> EncoderPlan
                 f"it would take too long over this much text. With --minutes {np.ceil(needed / 60 / TIME_SHARE):.0f} "
                 "or more, or on a GPU, it takes part"
             )
-        chosen = _at_hand(sorted(in_time, key=lambda one: -min(epochs_of(one), GOOD_EPOCHS)), situation)
+        chosen = _at_hand(sorted(in_time, key=lambda one: -epochs_of(one)), situation)
     plan = {"checkpoint": chosen.checkpoint, "prefix": chosen.prefix, "tuning_epochs": epochs_of(chosen)}
     return EncoderPlan.parse(plan | {"minutes": minutes, "seed": settings.seed, "arithmetic": settings.arithmetic})
 

@@ -80,7 +80,8 @@ class Probe:
                 break
             best_loss, self.strength, parts, self.first_linear = loss, strength, {"linear": logits}, folds[0].linear
 
-        whole, nearness = self.without(data.folds < -1), [fold.geometry.nearness(fold.held_out) for fold in folds]
+        whole = self.without(np.zeros_like(is_validation))
+        nearness = [fold.geometry.nearness(fold.held_out) for fold in folds]
         linear = logistic(whole.points, whole.truth, self.sigmoid, self.strength, self.first_linear)
         head = Head(whole.geometry, linear, nearness_weights(torch.cat(nearness)))
         if len(self.truth) < min(PLENTY * len(data.labels), MOST_KERNEL_ROWS):

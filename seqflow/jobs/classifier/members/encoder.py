@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,7 @@ from seqflow.base.settings import Pretrained
 from seqflow.base.workspace import Workspace
 from seqflow.core.member import FitContext, Fitted, Member, Situation
 from seqflow.jobs.classifier.calibration import Logits, calibrated_loss
-from seqflow.jobs.classifier.embedding import EmbeddingCache, SentenceEncoder
+from seqflow.jobs.classifier.embedding import EmbeddingCache, SentenceEncoder, Vectors, shortened
 from seqflow.jobs.classifier.encoder_plan import EncoderPlan, EncoderSettings, plan_encoder
 from seqflow.jobs.classifier.head import Geometry, Head
 from seqflow.jobs.classifier.prepared import Prepared
@@ -61,7 +62,7 @@ class Encoder(Member):
         log.info(f"  {checkpoint.name}")
         encoder = SentenceEncoder(context.workspace.pretrained / checkpoint.key, context.device, settings.prefix)
         cache = EmbeddingCache(encoder, context.workspace.embeddings)
-        vectors = torch.from_numpy(cache.embed([*data.raw, *label_phrases(data.labels)], remember=True))
+        vectors = torch.from_numpy(cache.embed([*map(shortened, data.raw), *label_phrases(data.labels)], remember=True))
         probe = Probe(data, *vectors.split([len(data.raw), len(data.labels)]))
         head, held_out = probe.fit(settings.seed)
         words = [word for word in data.vocabulary.tokens if word.isascii() and word.isalpha()]
@@ -77,7 +78,7 @@ class Encoder(Member):
             if min(check["valid_loss"] for check in metadata["tuning"]["checks"]) < metadata["frozen_loss"]:
                 held_out = member._take_on(tuning, probe)
         if not encoder.tuned:  # so that the evaluate stage finds them, tonight and every night after
-            cache.embed(member._speller.mend(data.held_out("test").rows["text"].tolist()), remember=True)
+            cache.embed(member._mended(data.held_out("test").rows["text"].tolist()), remember=True)
         if data.fold_count == 1:
             held_out["all_logits"] = probe.all_logits()
         state = f"fine-tuned for {metadata['tuning']['epochs']:.1f} epochs" if encoder.tuned else "frozen"
@@ -109,15 +110,15 @@ class Encoder(Member):
         tokenizer = self.encoder.tokenizer
         return Speller(self.words, lambda word: len(tokenizer.encode(word, add_special_tokens=False)) == 1)
 
+    def _mended(self, texts: list[str]) -> list[str]:
+        return self._speller.mend([shortened(text) for text in texts])
+
     def _vectors(self, texts: Texts) -> Tensor:
         if self.name not in texts.features:
-            is_cached = self.workspace and not self.encoder.tuned
-            source = (
-                EmbeddingCache(self.encoder, self.workspace.embeddings)
-                if self.workspace and is_cached
-                else self.encoder
-            )
-            texts.features[self.name] = torch.from_numpy(source.embed(self._speller.mend(texts.raw)))
+            embed: Callable[[list[str]], Vectors] = self.encoder.embed
+            if self.workspace and not self.encoder.tuned:
+                embed = EmbeddingCache(self.encoder, self.workspace.embeddings).embed
+            texts.features[self.name] = torch.from_numpy(embed(self._mended(texts.raw)))
         vectors: Tensor = texts.features[self.name]
         return vectors
 
