@@ -10,7 +10,7 @@ from common import ANSWERING, mirrored, run, run_parts, seqflow, state, textbook
 def at_least(result, targets):
     print(
         f"      {result['name']}:",
-        {member: round(scores["accuracy"], 4) for member, scores in result["scores"].items()},
+        {member: round(scores["accuracy"], 4) for member, scores in result["scores"].items() if scores},
     )
     for member, target in targets.items():
         found = result["scores"][member]["accuracy"]

@@ -18,7 +18,7 @@ def trained(workspace, name, target, seconds):
     folder = name.partition("/")[0]
     data, test = mirrored(f"{name}.csv.gz"), mirrored(f"{folder}/test.csv.gz")
     finished = seqflow(workspace, "train", "classifier", data, "--test", test, "--name", "model")
-    found = {member: scores["accuracy"] for member, scores in finished.output["scores"].items()}
+    found = {member: scores["accuracy"] for member, scores in finished.output["scores"].items() if scores}
     print(f"      baseline {found['baseline']:.1%}, {finished.peak_megabytes:,.0f} MB")
     state(f"{name}, accuracy", f"{found['model']:.1%}", f"{target:.1%}", found["model"] >= target)
     state("the whole command", f"{finished.seconds:.0f} s", f"{seconds} s", finished.seconds <= seconds)
@@ -87,7 +87,10 @@ def suspects(workspace):
 def emotions(workspace):
     data, test = (mirrored(f"goemotions/{split}.csv.gz") for split in ("train", "test"))
     scores = train(workspace, "classifier", data, "--test", test, "--multi-label", "--metric", "macro_f1")["scores"]
-    print("     ", {member: [round(own[key], 3) for key in ("micro_f1", "macro_f1")] for member, own in scores.items()})
+    print(
+        "     ",
+        {member: [round(own[key], 3) for key in ("micro_f1", "macro_f1")] for member, own in scores.items() if own},
+    )
     state("GoEmotions, macro F1", f"{scores['model']['macro_f1']:.3f}", "0.48", scores["model"]["macro_f1"] >= 0.48)
 
 
