@@ -19,11 +19,11 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 EXPECTED |= json.loads((STORED / "expected-2.json").read_text(encoding="utf-8"))
 
 
-def roughly(answers):
+def roughly(answers, share=1e-3):
     """A classifier's answers have gained a field."""
     return [
-        {key: pytest.approx(value, rel=1e-3) if isinstance(value, float) else value for key, value in answer.items()}
-        | ({"in_scope": ANY} if "label" in answer else {})
+        ({"in_scope": ANY} if "label" in answer else {})
+        | {key: pytest.approx(value, rel=share) if isinstance(value, float) else value for key, value in answer.items()}
         for answer in answers
     ]
 
@@ -32,7 +32,8 @@ def roughly(answers):
 def test_a_stored_model_gives_the_answers_that_it_gave(name):
     case = EXPECTED[name]
     found = seqflow.predict(STORED / name, case["inputs"], **case["options"])
-    assert found == roughly(case["answers"])
+    # An encoder runs in bf16 on some machines and not on others.
+    assert found == roughly(case["answers"], 0.05 if (STORED / name / "members" / "encoder").is_dir() else 1e-3)
 
 
 def test_a_stored_classifier_has_a_text_in_scope_if_it_knows_a_word():

@@ -22,6 +22,8 @@ FILE = "suspect_labels.csv"
 MOST_LISTED, SHOWN = 1000, 10
 FOLDS_UP_TO_TOKENS = {4: 100_000, 2: 10_000_000}
 """For fitting the baseline again. Two folds cost about as much as its first fit; past that size, it is not done."""
+MOST_TOKENS_IF_ALONE = 2_000_000
+"""Someone who trains only the baseline wants speed, and would wait half as long again."""
 _MOST_TO_CALIBRATE = 5000
 _PLACE = re.compile(r"(?:line|row) (\d+)(?: of (.+))?")
 
@@ -81,7 +83,8 @@ def _out_of_fold(model: "Classifier", data: Prepared, held_out: dict[str, HeldOu
 
 def _cross_validated_baseline(model: "Classifier", data: Prepared) -> dict[str, Logits]:
     count = next((count for count, most in FOLDS_UP_TO_TOKENS.items() if len(data.texts.ids) <= most), 0)
-    if not model.baseline or not count or len(np.unique(data.hashes)) < count:
+    is_too_slow = len(model.members) == 1 and len(data.texts.ids) > MOST_TOKENS_IF_ALONE
+    if not model.baseline or not count or is_too_slow or len(np.unique(data.hashes)) < count:
         return {}
     member = model.members[model.baseline]
     # Copies of a text share a fold, or one would vouch for the other.
