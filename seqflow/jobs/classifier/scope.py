@@ -12,7 +12,7 @@ from seqflow.core.member import HeldOut
 from seqflow.jobs.classifier.tokens import Texts
 from seqflow.text.vocabulary import MARKS, Vocabulary
 
-OUT_OF_SCOPE_SHARE = 0.02
+OUT_OF_SCOPE_SHARE = 0.025
 """Of held-out texts, the least familiar so many are given up, so that strange texts are noticed."""
 _WORD = re.compile(r"[^\W_]")
 
