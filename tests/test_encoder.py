@@ -89,10 +89,11 @@ def test_the_kernel_separates_classes_that_no_plane_does():
 
 
 def test_a_typo_is_mended_and_a_word_that_either_side_knows_is_not():
-    speller = Speller(["card", "cart", "whether", "my"], {"wether"}.__contains__)
-    assert speller.mend(["My crad, carx, Cardd and crd", "cart wether zebra don't café card2"]) == [
-        "My card, card, card and card",
-        "cart wether zebra don't café card2",
+    speller = Speller(["card", "arrived", "whether", "happy"], {"wether"}.__contains__)
+    untouched = "sappy wether zebras don't café arived2"
+    assert speller.mend(["My crad arived, Arrivedd, arrivex", untouched]) == [
+        "My card arrived, arrived, arrived",
+        untouched,
     ]
 
 
@@ -100,7 +101,7 @@ def test_a_typo_is_mended_and_a_word_that_either_side_knows_is_not():
     ("text", "expected"),
     [
         ("Where is my card? I left it in a café in LA, and the app is not working for me at all", True),
-        ("Nike Air Max running shoes, size 9", True),
+        ("Rechnung falsch, Karte verloren, Passwort vergessen", False),
         ("Ich habe meine Karte verloren und was kann ich tun", False),
         ("Mi tarjeta no funciona en el cajero", False),
         ("kartu saya tidak bisa dipakai", False),
@@ -184,6 +185,22 @@ def test_weights_that_were_named_and_do_not_serve_are_an_error(
     damage(folder := shutil.copytree(tiny_encoder, tmp_path / "weights"))
     with pytest.raises(seqflow.InputError, match=message):
         fit("classifier", saved_table(reviews(60)), tmp_path, preset="debug", pretrained=folder)
+
+
+def test_texts_that_the_encoder_cannot_tell_apart_are_named_as_the_cause(tiny_encoder, saved_table, tmp_path):
+    rows, settings = [(chr(0x1F600 + row), "ab"[row % 2]) for row in range(30)], {"pretrained": tiny_encoder}
+    with pytest.raises(seqflow.InputError, match="cannot tell them apart"):
+        fit("classifier", saved_table(rows), tmp_path, use="encoder", **settings)
+    nearly = fit("classifier", saved_table([*rows, ("soup", "a"), ("bed", "b")]), tmp_path, use="encoder", **settings)
+    assert np.isfinite(nearly.held_out["encoder"]["logits"]).all()
+
+
+def test_a_folder_that_is_gone_is_not_taken_for_its_old_copy(tiny_encoder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tiny_encoder.parent)
+    assert not resolve(tiny_encoder.name, Workspace(tmp_path)).is_on_hub
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(seqflow.InputError, match="not on this machine"):
+        resolve(tiny_encoder.name, Workspace(tmp_path))
 
 
 def test_offline_a_run_goes_on_without_it_and_says_so_unless_it_was_asked_for(reviews, saved_table, tmp_path):

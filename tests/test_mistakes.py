@@ -104,6 +104,13 @@ def test_a_job_files_paths_are_beside_it_and_its_values_stay_as_written(saved):
     assert (job, config.data, config.name, config.max_tokens) == ("lm", str(data), "no", 500)
 
 
+@pytest.mark.parametrize(("given", "is_folder"), [("weights", True), ("none", False), ("maker/name", False)])
+def test_a_job_files_pretrained_folder_is_beside_it(saved, given, is_folder):
+    weights, _ = saved("{}", "jobs/weights/config.json").parent, saved("{}", "jobs/none/config.json")
+    _, settings = read_job_file(saved(f"job: classifier\ndata: sst5\npretrained: {given}", "jobs/a.yaml"))
+    assert settings["pretrained"] == (str(weights) if is_folder else given)
+
+
 def test_a_setting_wins_over_its_preset():
     config = LanguageModelConfig(data="a.txt", preset="textbook", minutes=1, width=64)
     assert (config.width, config.epochs, config.steps, config.use) == (64, None, 35, "network")

@@ -49,6 +49,8 @@ def read_job_file(path: Path) -> tuple[str, dict[str, Any]]:
             settings[key] = _beside(path, key, settings[key])
     if isinstance(output := settings.get("predictions"), str):
         settings["predictions"] = str(path.parent / os.path.expanduser(output))
+    if isinstance(weights := settings.get("pretrained"), str) and weights not in ("auto", "none"):
+        settings["pretrained"] = str(folder) if (folder := path.parent / weights).is_dir() else weights
     return str(settings.pop("job")).lower(), settings
 
 

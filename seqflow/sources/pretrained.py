@@ -41,7 +41,7 @@ class Checkpoint(NamedTuple):
 
     @property
     def key(self) -> str:
-        return f"{_slug(self.name)}@{self.revision}"
+        return f"{_slug(self.name)}@{'' if self.is_on_hub else 'local-'}{self.revision}"
 
 
 def _slug(name: str) -> str:
@@ -59,7 +59,7 @@ def resolve(given: str, workspace: Workspace) -> Checkpoint:
     if not (found := _HUB_NAME.fullmatch(given)) or Path(given.partition("/")[0]).exists():
         raise InputError(f'--pretrained takes auto, none, a name on the hub or a folder. There is no folder "{given}".')
     name, revision = found["name"], found["revision"]
-    for kept in sorted(workspace.pretrained.glob(f"{_slug(name)}@{revision or ''}*"), key=os.path.getmtime):
+    for kept in sorted(workspace.pretrained.glob(f"{_slug(name)}@{revision or '[0-9a-f]'}*"), key=os.path.getmtime):
         return Checkpoint(name, kept.name.rpartition("@")[2])
     folder = _from_hub(name, revision or "main")
     _copy(folder, workspace.pretrained / (checkpoint := Checkpoint(name, folder.name)).key)
@@ -73,7 +73,7 @@ def keep(checkpoint: Checkpoint, workspace: Workspace, may_download: bool = True
 
 def workspace_with(checkpoint: Checkpoint, member: Path) -> Workspace | None:
     """The one that holds the folder `member`, or else the current one, if it has the weights."""
-    places = (*map(Workspace, member.resolve().parents), Workspace.at())
+    places = (*map(Workspace, (*member.absolute().parents, *member.resolve().parents)), Workspace.at())
     return next((place for place in places if os.access(place.pretrained / checkpoint.key, os.R_OK)), None)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from seqflow.base.devices import fast_precision, nominal_flops
 from seqflow.base.errors import InputError
 from seqflow.base.files import read_json
+from seqflow.base.progress import log
 from seqflow.base.settings import Pretrained, Training
 from seqflow.core.member import Situation, Skipped
 from seqflow.jobs.classifier.embedding import MOST_TOKENS
@@ -65,11 +66,11 @@ class EncoderPlan(Training):
 
 
 def is_english(vocabulary: Vocabulary) -> bool:
-    """By its letters and its commonest words. Texts without such words, like product names, count as English."""
+    """By its letters and its commonest words. In doubt it is not, since a multilingual encoder reads English too."""
     counts = {token: int(n) for token, n in zip(vocabulary.tokens, vocabulary.counts, strict=True) if token.isalpha()}
     english, other = (sum(counts.get(word, 0) for word in words.split()) for words in (_ENGLISH_WORDS, _OTHER_WORDS))
     other += sum(count for word, count in counts.items() if not word.isascii())
-    return other <= max(english / 4, sum(counts.values()) / 50)
+    return english >= max(4 * other, sum(counts.values()) / 12)
 
 
 class Work(NamedTuple):
@@ -138,6 +139,7 @@ def _at_hand(candidates: list[Candidate], situation: Situation) -> Candidate:
         for candidate in candidates[1:]:
             with suppress(Unavailable):
                 keep(candidate.checkpoint, situation.workspace, may_download=False)
+                log.warning(f"{error} {candidate.checkpoint.name} takes its place.")
                 return candidate
         raise Skipped(f"{error} Run again when it is in reach, or name a folder with --pretrained") from None
     return candidates[0]

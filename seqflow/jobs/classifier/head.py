@@ -1,4 +1,4 @@
-"""From a text's vector to its logits, and to how much it is like the training texts. Neither keeps a text's vector."""
+"""From a text's vector to its logits, and to how much it is like the training texts."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -38,7 +38,7 @@ class Geometry:
         within = points - truth @ means / truth.sum(1, keepdim=True).clamp(min=1)
         variances, axes = torch.linalg.eigh(within.T @ within / len(points))
         whitening = axes * (variances.lerp(variances.mean(), SHRINKAGE) + 1e-8).rsqrt()
-        return cls(centre, scale, means, whitening / (points @ whitening).square().sum(1).mean().sqrt().clamp(min=1e-6))
+        return cls(centre, scale, means, whitening / (points @ whitening).square().sum(1).mean().sqrt().clamp(min=1))
 
     def points(self, vectors: Tensor) -> Tensor:
         return (vectors - self.centre) / self.scale

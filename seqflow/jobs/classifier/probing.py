@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from seqflow.base.errors import InputError
 from seqflow.jobs.classifier.calibration import Logits, calibrated_loss
 from seqflow.jobs.classifier.encoder_plan import PLENTY
 from seqflow.jobs.classifier.head import Geometry, Head, fourier_features, kernel_ridge, logistic
@@ -48,11 +49,14 @@ class Fold:
 class Probe:
     def __init__(self, data: Prepared, vectors: Tensor, names: Tensor) -> None:
         """names: the vectors of the labels' own names. If they say something of the texts, each is one more example."""
+        if torch.allclose(vectors, vectors[0]):
+            raise InputError("The encoder knows none of the signs in these texts, and cannot tell them apart.")
         self.data, self.vectors, self.sigmoid = data, vectors, data.targets.ndim == 2
         targets, each = torch.tensor(data.targets), torch.eye(len(names))
         self.truth = targets.float() if self.sigmoid else each[targets]
         right_by_name = self.truth.gather(1, (vectors @ names.T).argmax(1, keepdim=True)).mean()
-        self.uses_names = bool(right_by_name > 2 * self.truth.mean(0).max())
+        by_chance = float(self.truth.mean(0).max())
+        self.uses_names = float(right_by_name) > min(2 * by_chance, (1 + by_chance) / 2)
         self.names = (names, each) if self.uses_names else (names[:0], each[:0])
 
     def without(self, rows: NDArray[np.bool_]) -> Fold:

@@ -7,12 +7,16 @@ from functools import cached_property
 from string import ascii_lowercase
 
 WORD = re.compile(r"(?<![\w'’])[A-Za-z]{3,20}(?![\w'’])")
+LONG_WORD = 6
+"""A shorter one is often a letter away from another word, as sappy is from happy. Only a swap is undone there."""
 
 
 def one_edit_from(word: str) -> set[str]:
     cuts = [(word[:place], word[place:]) for place in range(len(word) + 1)]
-    shorter = {start + end[1:] for start, end in cuts}
     swapped = {start + end[1::-1] + end[2:] for start, end in cuts}
+    if len(word) < LONG_WORD:
+        return swapped
+    shorter = {start + end[1:] for start, end in cuts}
     other = {start + letter + rest for start, end in cuts for rest in (end, end[1:]) for letter in ascii_lowercase}
     return shorter | swapped | other
 
