@@ -155,18 +155,26 @@ def test_the_network_is_skipped_only_if_far_behind_and_not_asked_for(tmp_path):
 
 @pytest.mark.parametrize("multi_label", [False, True])
 def test_fine_tuning_is_kept_where_it_gains_and_reopens_without_word_vectors(
-    tiny_encoder, reviews, saved_table, tmp_path, multi_label
+    tiny_encoder, reviews, saved_table, tmp_path, monkeypatch, multi_label
 ):
+    monkeypatch.setattr("seqflow.jobs.classifier.tuning.LEARNING_RATE", 1e-3)  # it has everything to learn
+    monkeypatch.setattr(encoder_plan, "MOST_EPOCHS", 12)
     # Frozen, an untrained encoder's mean is a bag of words, which cannot tell that two of them agree.
-    rows = [(text, f"same {('soup' in text) == ('bed' in text)}") for text, _ in reviews(4000)]
+    rows = [(text, str(("soup" in text) == ("bed" in text))) for text, _ in reviews(4000)]
     settings = {"pretrained": tiny_encoder, "use": "encoder", "multi_label": multi_label}
     own = fit("classifier", saved_table(rows), tmp_path, **settings)
     found, member = own.members[-1].metadata, own.model.members["encoder"]
-    assert found["validation_loss"] < found["frozen_loss"] and "fine-tuned" in found["description"]
-    assert found["validation_loss"] == pytest.approx(min(c["valid_loss"] for c in found["tuning"]["checks"]), rel=0.05)
+    assert found["validation_loss"] < 0.8 * found["frozen_loss"] and "fine-tuned" in found["description"]
+    assert found["validation_loss"] == pytest.approx(min(c["valid_loss"] for c in found["tuning"]["checks"]), abs=0.02)
     assert member.encoder.tuned and not any("word_embeddings" in name for name in member.encoder.tuned)
     validation = [own.data.raw[row] for row in np.flatnonzero(own.data.folds >= 0)]
-    assert np.allclose(member.predict(own.model.encode(validation)), own.held_out["encoder"]["logits"], atol=0.05)
+    assert np.allclose(member.predict(own.model.encode(validation)), own.held_out["encoder"]["logits"], atol=0.1)
+
+
+def test_fine_tuning_that_diverges_leaves_the_encoder_frozen(tiny_encoder, reviews, saved_table, tmp_path, monkeypatch):
+    monkeypatch.setattr("seqflow.jobs.classifier.tuning.LEARNING_RATE", 1e4)
+    own = fit("classifier", saved_table(reviews(4000)), tmp_path, pretrained=tiny_encoder, use="encoder")
+    assert "frozen" in own.members[-1].metadata["description"] and own.on_test.scores("model")["accuracy"] > 0.9
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_a_job_starts_from_prefects_form_and_its_summary_leads_to_mlflow(page, s
     assert (run["name"], run["state_type"]) == ("sine", "COMPLETED")
     assert seqflow.load("sine", workspace=workspace).model.members["network"].ensemble.shape.kind == "mlp"
     page.goto(f"{prefect}/runs/flow-run/{run['id']}?tab=Artifacts")
-    expect(page.get_by_text("10 Task runs")).to_be_visible()
+    expect(page.get_by_text("11 Task runs")).to_be_visible()
     photograph(page, "prefect")
     [summary] = post(
         f"{prefect}/api/artifacts/filter",

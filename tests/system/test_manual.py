@@ -45,6 +45,8 @@ def folder(tmp_path, monkeypatch, prose, reviews, pairs, flow_workspace):
         name: pd.DataFrame(reviews(100), columns=["text", "label"]).to_csv(index=False)
         for name in ("tickets.csv", "new.csv", "sst5")
     }
+    tagged = [(text, label + "; soup" * ("soup" in text)) for text, label in reviews(100)]
+    texts["tagged.csv"] = pd.DataFrame(tagged, columns=["text", "labels"]).to_csv(index=False)
     texts |= {"sales.csv": bakery[:-30].to_csv(index=False), "newer.csv": bakery.to_csv(index=False)}
     for name, text in texts.items():
         (tmp_path / name).write_text(text, encoding="utf-8")

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seqflow.base.errors import InputError
 from seqflow.base.files import read_json, write_json
 from seqflow.base.progress import log
 from seqflow.base.settings import Pretrained
@@ -74,9 +75,13 @@ class Encoder(Member):
             assert probe.first_linear is not None
             tuning = Tuning(data, encoder, probe.folds[0].geometry, probe.first_linear, settings, share)
             about = f"Frozen, the encoder had a validation loss of {metadata['frozen_loss']:.3f}. It was then trained."
-            metadata["tuning"] = train(tuning, settings, context.checkpoint) | {"description": about}
-            if min(check["valid_loss"] for check in metadata["tuning"]["checks"]) < metadata["frozen_loss"]:
-                held_out = member._take_on(tuning, probe)
+            try:
+                metadata["tuning"] = train(tuning, settings, context.checkpoint) | {"description": about}
+            except InputError:
+                log.info("  Fine-tuning diverged, so the encoder stays frozen.")
+            else:
+                if min(check["valid_loss"] for check in metadata["tuning"]["checks"]) < metadata["frozen_loss"]:
+                    held_out = member._take_on(tuning, probe)
         if not encoder.tuned:  # so that the evaluate stage finds them, tonight and every night after
             cache.embed(member._mended(data.held_out("test").rows["text"].tolist()), remember=True)
         if data.fold_count == 1:
