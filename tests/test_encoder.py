@@ -89,10 +89,10 @@ def test_the_kernel_separates_classes_that_no_plane_does():
 
 
 def test_a_typo_is_mended_and_a_word_that_either_side_knows_is_not():
-    speller = Speller(["card", "arrived", "whether", "happy"], {"wether"}.__contains__)
+    speller = Speller(["card", *map(str, range(200)), "arrived", "whether", "happy"], {"wether"}.__contains__)
     untouched = "sappy wether zebras don't café arived2"
-    assert speller.mend(["My crad arived, Arrivedd, arrivex", untouched]) == [
-        "My card arrived, arrived, arrived",
+    assert speller.mend(["My crd hapyp arived, Arrivedd, arrivex", untouched]) == [
+        "My card happy arrived, arrived, arrived",
         untouched,
     ]
 
