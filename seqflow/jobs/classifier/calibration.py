@@ -41,9 +41,14 @@ def calibrated_loss(logits: Logits, targets: Targets) -> float:
     return min(float(np.log(np.exp(gaps * scale).sum(1)).mean() - scale * own) for scale in scales)
 
 
+def base_log_odds(targets: Targets) -> NDArray[np.float64]:
+    """Of each label, smoothed so that they are finite for one that no text has, or that all have."""
+    return np.asarray(special.logit((targets.sum(0) + 0.5) / (len(targets) + 1)))
+
+
 def _calibrated_sigmoid_loss(logits: Logits, targets: Targets) -> float:
     """A sigmoid is not at its centre for a rare label, so the temperature works about each label's base rate."""
-    centre = special.logit((targets.sum(0) + 0.5) / (len(targets) + 1))
+    centre = base_log_odds(targets)
     signs = np.where(targets, -1, 1).astype(np.float32)
     base, gaps = signs * centre.astype(np.float32), signs * (logits - centre).astype(np.float32)
     scales = np.geomspace(0.25, 4, 25, dtype=np.float32)

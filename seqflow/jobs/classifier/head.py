@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from seqflow.jobs.classifier.calibration import Logits
+from seqflow.jobs.classifier.calibration import Logits, base_log_odds
 
 FREQUENCIES = 3072
 RIDGE = 0.1
@@ -60,7 +60,7 @@ def logistic(points: Tensor, truth: Tensor, sigmoid: bool, strength: float, star
     inputs = inputs @ (axes * units.T)
     solution = torch.zeros(len(axes), truth.shape[1]) if start is None else axes.T @ start / units
     if sigmoid:  # a rare label's bias is far from zero, and the prior must not pull it back
-        base_rates = ((truth.sum(0) + 0.5) / (len(truth) + 1)).logit()
+        base_rates = torch.from_numpy(base_log_odds(truth.numpy())).float()
         solution -= axes[-1:].T * base_rates / units * (start is not None)
 
     def loss() -> Tensor:

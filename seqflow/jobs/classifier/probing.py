@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from seqflow.base.errors import InputError
-from seqflow.jobs.classifier.calibration import Logits, calibrated_loss
+from seqflow.jobs.classifier.calibration import Logits, calibrated_loss, fifths
 from seqflow.jobs.classifier.encoder_plan import PLENTY
 from seqflow.jobs.classifier.head import Geometry, Head, fourier_features, kernel_ridge, logistic
 from seqflow.jobs.classifier.prepared import Prepared
-from seqflow.jobs.classifier.splitting import FOLDS
 from seqflow.jobs.classifier.stacking import stack
 
 STRENGTHS = (0.3, 1.5, 7, 30)
@@ -102,7 +101,7 @@ class Probe:
 
     def all_logits(self) -> Logits:
         """For every row, from a regression that has seen neither it nor its copies. They show up wrong labels."""
-        turns, logits = np.unique(self.data.hashes, return_inverse=True)[1] % FOLDS, torch.zeros_like(self.truth)
-        for inside in (turns == turn for turn in range(FOLDS)):
+        logits = torch.zeros_like(self.truth)
+        for inside in fifths(self.data.hashes):
             logits[torch.from_numpy(inside)] = self.without(inside).logits(self.sigmoid, self.strength)
         return np.asarray(logits, np.float64)

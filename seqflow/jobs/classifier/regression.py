@@ -10,7 +10,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-from seqflow.jobs.classifier.calibration import Targets
+from seqflow.jobs.classifier.calibration import Targets, base_log_odds
 
 CURVATURE = 0.1
 """About how much one text bends the loss."""
@@ -43,7 +43,7 @@ class Regression:
         self.rows, self.columns = _as_tensor(presence), _as_tensor(presence.T.tocsr())
         self.sigmoid = targets.ndim == 2
         self.truth = torch.tensor(targets).float() if self.sigmoid else torch.eye(classes)[targets.copy()]
-        self.base_rates = ((self.truth.sum(0) + 0.5) / (len(targets) + 1)).logit() * self.sigmoid
+        self.base_rates = torch.from_numpy(base_log_odds(self.truth.numpy())).float() * self.sigmoid
         counts = _product(self.columns, self.truth)
         self.texts_with = _product(self.columns, torch.ones(len(targets), 1))
         inside, outside = counts + SMOOTHING, self.texts_with - counts + SMOOTHING

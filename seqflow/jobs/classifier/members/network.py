@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from seqflow.core.member import FitContext, Fitted, NetworkMember, Situation, Skipped
-from seqflow.jobs.classifier.calibration import Logits, calibrated_loss
+from seqflow.jobs.classifier.calibration import Logits, base_log_odds, calibrated_loss
 from seqflow.jobs.classifier.config import NetworkSettings
 from seqflow.jobs.classifier.lstm import Ensemble, RecurrentClassifier
 from seqflow.jobs.classifier.prepared import Prepared
@@ -80,9 +80,9 @@ class Objective:
         self.data, self.sizes, self.plan, self.network = data, sizes, sizes.plan, Ensemble(sizes.shape).to(device)
         if data.targets.ndim == 2:
             # Most labels are absent from most texts. Starting at their base rates saves the first pass for words.
-            rates = torch.from_numpy((data.targets.sum(0) + 0.5) / (len(data.targets) + 1))
+            log_odds = torch.from_numpy(base_log_odds(data.targets))
             for network in self.network.members:
-                cast(Tensor, cast(RecurrentClassifier, network).head[-1].bias).data.copy_(rates.logit())
+                cast(Tensor, cast(RecurrentClassifier, network).head[-1].bias).data.copy_(log_odds)
         self.carried: Tensors = {}
         self.lengths = data.texts.lengths.clip(max=sizes.shape.max_length)
 
