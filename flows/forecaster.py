@@ -2,7 +2,7 @@
 
 from seqflow.base.progress import log
 from seqflow.flows.training import Preparation, train_and_publish
-from seqflow.jobs.forecaster.config import ForecasterConfig, Framing, SeriesReading
+from seqflow.jobs.forecaster.config import ForecasterConfig, SeriesReading
 from seqflow.jobs.forecaster.findings import findings
 from seqflow.jobs.forecaster.report import contents
 from seqflow.runtime.stage import Metadata
@@ -25,7 +25,7 @@ def prepare(config: ForecasterConfig) -> Preparation:
     log.info(_reading_sentence(cleaned.metadata))
     split = split_series(cleaned, config.horizon, config.split)
     counted = statistics_series(cleaned)
-    scaled = scale_series(cleaned, split, config.part(Framing))
+    scaled = scale_series(cleaned, split, config.framing)
     log.info("The horizon is {horizon:,}, the season {season:,} and the window {window:,}.".format_map(scaled.metadata))
     data = (
         {name: value for name, value in cleaned.metadata.items() if name != "layout"} | split.metadata | scaled.metadata

@@ -52,7 +52,8 @@ def fit_members(config: TrainConfig, stages: list[Output], notes: list[str], req
                 started[member.name] = Stage(fit, member.stage or member.name, member.name).start(**arguments)
             except Skipped as reason:
                 line = f"The member {member.name} was left out: {reason}."
-                if member.name in named:
+                baselines.discard(member.name)
+                if member.name in named or not baselines:
                     raise InputError(line) from None
                 (log.info if reason.is_expected else notes.append)(line)
     finish_those_started()
@@ -70,7 +71,8 @@ def _arguments(
         settings = settings.model_copy(update={"arithmetic": fast_precision(device)})
     inputs = [output for output in stages if output.stage in (*model.data.stages, *member.inputs)]
     earlier = {name: output.metadata for name, output in fitted.items()}
-    situation = Situation(device, current_run().workspace, partial(load_data, model, inputs), earlier, is_required)
+    loading, read = partial(load_data, model, inputs), {output.stage: output.metadata for output in inputs}
+    situation = Situation(device, current_run().workspace, loading, earlier, is_required, read)
     given = {
         "model": model,
         "member": member,

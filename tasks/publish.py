@@ -30,7 +30,8 @@ def publish_model(config: TrainConfig, evaluated: Output, stages: list[Output]) 
     for name in settings.keys() & {"predictions", "predict_file"}:  # `promote` may be run from another folder
         settings[name] = os.path.abspath(os.path.expanduser(settings[name]))
     record = {"scores": evaluated.metadata["scores"], "settings": settings, "data": current_run().data_digest}
-    return publish(config.title, evaluated, stages, config.metric, device, record)
+    record["metric"] = config.score
+    return publish(config.title, evaluated, stages, config.score, device, record)
 
 
 def settings_to_retrain(config: TrainConfig, evaluated: Output) -> Metadata | None:
@@ -41,7 +42,7 @@ def settings_to_retrain(config: TrainConfig, evaluated: Output) -> Metadata | No
         return None
     with suppress(InputError):  # a champion that does not open is reported by the contest
         challenger, holder = load_model(evaluated.model), load_model(registry.folder_of(champion))
-        if not incompatibility(challenger, holder, config.metric):
+        if not incompatibility(challenger, holder, config.score):
             return challenger.settings_to_retrain(holder)
     return None
 

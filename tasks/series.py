@@ -39,7 +39,7 @@ def scale_series(out: StageContext, cleaned: Output, split: Output, settings: Fr
     cuts = prepared.cuts_of(read_json(split.folder / _POSITIONS_FILE))
     data = Prepared.of(panel, layout, cuts, split.metadata["horizon"], settings)
     data.save(out.folder)
-    return {name: getattr(data.frame, name) for name in ("horizon", "season", "window", "loss", "logarithms")}
+    return data.summary
 
 
 @stage

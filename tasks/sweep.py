@@ -79,7 +79,7 @@ def search(config: TrainConfig, sweep: Sweep, stages: list[Output]) -> Metadata:
             outcomes = list(zip(asked, changes, _run(work, calls), strict=True))
             for one, own, outcome in outcomes:
                 if outcome:
-                    trials.append(_record(len(trials) + 1, own, outcome, config.metric))
+                    trials.append(_record(len(trials) + 1, own, outcome, config.score))
                     longest = max(longest, (outcome.training or {}).get("seconds", 0))
                 if one:
                     study.tell(one, outcome.cost if outcome else math.inf)

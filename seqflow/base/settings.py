@@ -214,6 +214,11 @@ class Choice(Settings):
     metric: str
     """The score on validation data that chooses the blend and the champion."""
 
+    @property
+    def score(self) -> str:
+        """The name of the score that `metric` stands for."""
+        return self.metric
+
 
 class TrainConfig(Choice, Training, FlowConfig):
     """What every job that trains a model is told."""

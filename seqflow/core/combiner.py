@@ -56,7 +56,11 @@ class Combiner:
             needed = {other for name in mixed.weights for other in members[name].needs}
             kept = [name for name, weight in mixed.weights.items() if weight >= LEAST_WEIGHT or name in needed]
             options.append(mixed if len(kept) == len(mixed.weights) else self.mix(kept))
+        return self.preferred(options), baseline
+
+    def preferred(self, options: list[Mix]) -> Mix:
+        """options: each member alone, cheapest first, and last their mix."""
         best = options[0]
         for option in options[1:]:
             best = option if option.cost < best.cost - self.margin * abs(best.cost) else best
-        return best, baseline
+        return best

@@ -31,6 +31,8 @@ class Situation(NamedTuple):
     """The metadata of the members that it comes `after`, and of those before them."""
     is_required: bool
     """Whether it was asked for by name."""
+    stages: Mapping[str, Mapping[str, Any]] = {}
+    """The metadata of the stages that it reads."""
 
 
 @dataclass(frozen=True)

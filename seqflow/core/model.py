@@ -15,7 +15,7 @@ from seqflow.core.inputs import Inputs
 from seqflow.core.member import HeldOut, Member
 from seqflow.core.scores import FEWEST_BLOCKS, Evaluation
 
-FORMAT = 2
+FORMAT = 3
 """Raised whenever a change means that an earlier release could misread a model folder."""
 MANIFEST = "seqflow.json"
 
@@ -111,7 +111,7 @@ class Model(ABC):
         return examples
 
     def validation_cost(self, data: Any, choice: Choice) -> float:
-        return self.evaluate(data.held_out("valid")).cost(choice.metric)
+        return self.evaluate(data.held_out("valid")).cost(choice.score)
 
     def incompatibility(self, champion: Self, metric: str) -> str | None:
         """Why its score on `metric` cannot be compared with the champion's."""

@@ -97,16 +97,19 @@ def write_answers(answers: Answers, inputs: "Inputs", output: Path | None, as_js
 def _write_lines(answers: Answers, file: TextIO, as_json: bool, alone: bool) -> None:
     for answer in answers:
         maps = [] if as_json else answer.pop("attention", [])
-        if as_json:
-            line = json.dumps(answer, allow_nan=False)
-        else:
-            line = "\t".join(
-                str(value) if isinstance(value, str) or name == "time" else f"{name}={_shown(value)}"
-                for name, value in answer.items()
-            )
+        line = json.dumps(answer, allow_nan=False) if as_json else "\t".join(_fields(answer))
         print(line if alone else line.replace("\n", "\\n"), file=file)
         for attention in maps:
             print(shaded_grid(attention), file=file)
+
+
+def _fields(answer: dict[str, Any]) -> Iterator[str]:
+    """The texts that lead an answer speak for themselves."""
+    is_leading = True
+    for name, value in answer.items():
+        is_leading &= isinstance(value, str) or name == "time"
+        for key, own in _columns({name: value}).items() if isinstance(value, dict) else [(name, value)]:
+            yield str(own) if is_leading else f"{key}={own if isinstance(own, str) else _shown(own)}"
 
 
 def _write_heat_maps(answers: Answers, output: Path) -> None:
@@ -138,6 +141,8 @@ def _columns(answer: dict[str, Any]) -> dict[str, Any]:
     for name, value in answer.items():
         if _is_ranking(value):
             columns |= {f"{name}_{rank}_{key}": own[key] for rank, own in enumerate(value, start=1) for key in own}
+        elif name == "quantiles":
+            columns |= {f"quantile_{level}": own for level, own in value.items()}
         else:
             columns[name] = value
     return columns

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any, get_args, get_origin
 
 import mlflow.pyfunc
 import pandas as pd
@@ -18,6 +18,7 @@ from mlflow.types.schema import Array
 
 from seqflow.base.errors import InputError
 from seqflow.base.files import read_json
+from seqflow.base.settings import Name
 from seqflow.core.model import MANIFEST
 from seqflow.jobs import JOBS
 from seqflow.serving.predictor import Predictor, flattened
@@ -30,6 +31,7 @@ _TYPES: dict[Any, Any] = {
     int: "long",
     float: "double",
     str: "string",
+    Name: "string",
     list[str]: Array(DataType.string),
 }
 
@@ -61,7 +63,10 @@ def save_mlflow_model(model: Path, target: Path, run_id: str, model_id: str) -> 
     answer = kind.answer_of(model)
     outputs = [ColSpec(_TYPES[own], name if len(answer) > 1 else None) for name, own in answer.items()]
     parameters = [
-        ParamSpec(name, _TYPES[field.annotation], field.default) for name, field in job.options.model_fields.items()
+        ParamSpec(name, _TYPES[item[0]], [], (-1,))
+        if (item := get_args(field.annotation))
+        else ParamSpec(name, _TYPES[field.annotation], field.default)
+        for name, field in job.options.model_fields.items()
     ]
     # MLflow drops a parameter that is not declared, and fills in one that is. Empty stands for not given.
     for name, field in job.reading.model_fields.items():

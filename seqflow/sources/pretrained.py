@@ -3,11 +3,17 @@
 Only safetensors and JSON are ever taken, so opening them runs no code.
 """
 
+import math
 import os
 import re
 import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+from safetensors import SafetensorError, safe_open
 
 from seqflow.base.errors import InputError
 from seqflow.base.files import atomic, file_digest, value_digest
@@ -27,6 +33,7 @@ _FILES = (
     "1_Pooling/config.json",
 )
 _HUB_NAME = re.compile(r"(?P<name>\w[\w.-]*(/\w[\w.-]*)?)(@(?P<revision>[\w.-]+))?", re.ASCII)
+_opening = threading.RLock()
 
 
 class Unavailable(InputError):
@@ -89,6 +96,33 @@ def locate(checkpoint: Checkpoint, member: Path) -> Path:
         f'The model is built on the weights "{checkpoint.name}", which are in the workspace where it was trained.\n'
         "Use it there, or copy it with `seqflow export`, which takes them along."
     )
+
+
+def copy_into_export(weights: Path, member: Path) -> None:
+    if not (member / IN_EXPORT).is_dir():
+        shutil.copytree(weights, member / IN_EXPORT)
+
+
+def weight_count(folder: Path) -> int:
+    count = 0
+    for path in folder.glob("*.safetensors"):
+        with safe_open(path, "np") as file:
+            count += sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
+    return count
+
+
+@contextmanager
+def opening(folder: Path) -> Iterator[None]:
+    """One at a time: transformers changes torch's defaults meanwhile, and a server's first requests come together."""
+    with _opening:
+        from transformers.utils import logging
+
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            yield
+        except (OSError, ValueError, SafetensorError) as error:
+            raise InputError(f"The pretrained model in {folder} does not open: {error}") from error
 
 
 def _files(folder: Path) -> list[Path]:

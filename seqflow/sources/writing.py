@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Iterable
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,12 @@ _EXCEL_CELL_CHARACTERS, _EXCEL_ROWS = 32_767, 1_048_576
 _SIGNED_NUMBER = re.compile(r"[-+] ?[$€£]?(\d+([\s']\d{3})*([.,:]\d+)*\.?|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£]?")
 
 Rows = Iterable[list[Any]]
+
+
+class Moment(str):
+    """A date or a time in ISO 8601, which a workbook holds as one."""
+
+    __slots__ = ()
 
 
 def write_table(path: Path, names: list[str], rows: Rows, separator: str = ",") -> None:
@@ -48,6 +55,7 @@ def _inert(cell: Any) -> Any:
 def _write_workbook(path: Path, rows: list[list[Any]]) -> None:
     import openpyxl
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.utils import get_column_letter
 
     if len(rows) > _EXCEL_ROWS or any(len(str(value)) > _EXCEL_CELL_CHARACTERS for row in rows for value in row):
         raise InputError("Excel cannot hold so long a text, or so many rows. Give --output a name that ends in .csv.")
@@ -55,12 +63,16 @@ def _write_workbook(path: Path, rows: list[list[Any]]) -> None:
     sheet = workbook.create_sheet("predictions")
 
     def cell(value: Any) -> Any:
+        if isinstance(value, Moment) and "1900" <= value < "9999" and not datetime.fromisoformat(value).tzinfo:
+            return datetime.fromisoformat(value) if "T" in value else date.fromisoformat(value)
         if not isinstance(value, str | list | dict | bytes) and not getattr(value, "tzinfo", None):
             return value
         text = openpyxl.cell.WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", str(value)))
         text.data_type = "s"
         return text
 
+    for place in (place for row in rows[1:2] for place, value in enumerate(row) if isinstance(value, Moment)):
+        sheet.column_dimensions[get_column_letter(place + 1)].width = 20  # or a date shows as #####
     for row in rows:
         sheet.append(list(map(cell, row)))
     workbook.save(path)

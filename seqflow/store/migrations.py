@@ -1,10 +1,11 @@
 """Reading what earlier releases stored. The stored files are never changed.
 
-A format 1 model had a `baseline` and a `network`, in files of each job's own choosing. So this is the one place in
-shared code that names jobs.
+A format 1 model had a `baseline` and a `network`, in files of each job's own choosing. A format 2 forecaster had
+symmetric intervals. So this is the one place in shared code that names jobs.
 """
 
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -14,14 +15,27 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from seqflow.base.files import read_json, write_json
-from seqflow.core.model import MANIFEST
+from seqflow.core.model import FORMAT, MANIFEST
 
 
-def from_format_1(old: Path, new: Path) -> Path:
-    """Write the model in `old` to `new`, in format 2."""
+def migrated(old: Path, new: Path) -> Path:
+    """Write the model in `old` to `new`, in today's format."""
     shutil.copytree(old, new, copy_function=shutil.copyfile)
-    for folder in (new, *new.glob("*/")):
-        folder.chmod(0o700)  # the original may be read-only
+    for folder, _, _ in os.walk(new):
+        Path(folder).chmod(0o700)  # the original may be read-only
+    if read_json(new / MANIFEST)["format"] == 1:
+        _from_format_1(new)
+    if (manifest := read_json(new / MANIFEST))["job"] == "forecaster":
+        _forecaster_from_format_2(new)
+    write_json(new / MANIFEST, manifest | {"format": FORMAT})
+    return new
+
+
+def needs_migration(manifest: dict[str, Any]) -> bool:
+    return bool(manifest["format"] == 1 or (manifest["format"] == 2 and manifest["job"] == "forecaster"))
+
+
+def _from_format_1(new: Path) -> None:
     manifest = read_json(new / MANIFEST)
     steps = {"lm": _language_model, "classifier": _classifier, "forecaster": _forecaster, "translator": _translator}
     _move(new, "network.safetensors", "network/network.safetensors")
@@ -29,7 +43,6 @@ def from_format_1(old: Path, new: Path) -> Path:
     members = [name for name in order if (new / "members" / name).is_dir()]
     about = {"format": 2, "members": members, "weights": weights, "baseline": baseline if baseline in members else None}
     write_json(new / MANIFEST, manifest | about)
-    return new
 
 
 def was_rolled_back(version: int, promotion: str) -> bool:
@@ -99,6 +112,33 @@ def _forecaster(folder: Path) -> Layout:
     write_json(folder / "forecaster.json", about | {"widths": widths, "validation": blend["validation"]})
     weights = {"naive" if name == method else name: weight for name, weight in blend["weights"].items()}
     return ["naive", "ridge", "network"], weights, "ridge" if blend["baseline"] == "ridge" else "naive"
+
+
+def _forecaster_from_format_2(folder: Path) -> None:
+    """Its widths become normal distributions with the same intervals."""
+    from scipy.special import ndtri
+
+    from seqflow.jobs.forecaster.intervals import FEATURES, LEVELS
+    from seqflow.jobs.forecaster.known_ranges import ranges_of
+    from seqflow.jobs.forecaster.panel import Panel
+
+    about = read_json(folder / "forecaster.json")
+    lineage, level = about["lineage"], about["lineage"]["recipe"]["level"]
+    normal = {"slopes": [0] * FEATURES, "noises": [0], "tails": [(1 - level) / 2, (1 + level) / 2]}
+    normal["tables"] = [(ndtri(LEVELS) / ndtri((1 + level) / 2)).tolist()]
+    about["intervals"] = {
+        name: {"lag": 1, "kinds": [normal | {"growth": own} for own in widths]}
+        for name, widths in about.pop("widths").items()
+    }
+    lineage["recipe"] |= {"holidays": None, "pretrained": "none"}
+    lineage["costs"] |= {"mae_bias": 0, "mase_bias": 0}
+    # It kept too little of its inputs to know their range, so only a change of unit is refused.
+    ranges = [
+        [low / 2 if low > 0 else low - 1e9, high * 2 if low > 0 else high + 1e9]
+        for low, high in ranges_of(Panel.load(folder / "recent.parquet"))
+    ]
+    write_json(folder / "forecaster.json", about | {"ranges": ranges, "tested_steps": about["frame"]["horizon"]})
+    save_file({}, folder / "ahead.safetensors")
 
 
 def _translator(folder: Path) -> Layout:

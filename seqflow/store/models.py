@@ -12,7 +12,7 @@ from seqflow.base.files import read_json
 from seqflow.base.memory import keep_freed_memory
 from seqflow.core.model import FORMAT, MANIFEST, Model
 from seqflow.jobs import JOBS
-from seqflow.store.migrations import from_format_1
+from seqflow.store.migrations import migrated, needs_migration
 
 INSIDE_MLFLOW_MODEL = Path("data", "model")
 
@@ -26,10 +26,10 @@ def load_model(folder: Path, device: str = "cpu") -> Model:
     try:
         manifest = read_json(own / MANIFEST)
         job = JOBS.get(manifest["job"])
-        if job and manifest["format"] == 1:
+        if job and needs_migration(manifest):
             with tempfile.TemporaryDirectory() as scratch:
-                return load_model(from_format_1(own, Path(scratch, "model")), device)
-        if job and manifest["format"] == FORMAT and set(manifest["members"]) <= job.members.keys():
+                return load_model(migrated(own, Path(scratch, "model")), device)
+        if job and manifest["format"] in (2, FORMAT) and set(manifest["members"]) <= job.members.keys():
             kind: type[Model] = pkgutil.resolve_name(job.model)
             members = {name: job.member(name).load(own / "members" / name, device) for name in manifest["members"]}
             return kind(

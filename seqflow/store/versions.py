@@ -50,7 +50,7 @@ def _described(registry: Registry, version: ModelVersion, champion: ModelVersion
         "pinned": is_champion and is_pinned(registry, version),
         "held_back": "held_back" in version.tags,
         "created": datetime.fromtimestamp(version.creation_timestamp / 1000).astimezone().isoformat(timespec="seconds"),
-        "metric": record["settings"].get("metric"),
+        "metric": record.get("metric", record["settings"].get("metric")),
         "promotion": version.tags.get("promotion", ""),
         "run_id": version.tags.get("run_id", version.run_id),
         **record,

@@ -1,6 +1,5 @@
 """Texts as the vectors of a pretrained sentence encoder."""
 
-import threading
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ from seqflow.base.devices import fast_precision
 from seqflow.base.errors import InputError
 from seqflow.base.files import atomic, read_json, value_digest
 from seqflow.base.progress import check_wanted, progress_bar
+from seqflow.sources.pretrained import opening
 from seqflow.text.fingerprints import Fingerprints, hashes
 
 if TYPE_CHECKING:
@@ -26,8 +26,6 @@ MOST_TOKENS = 256
 _MOST_CHARACTERS = 12 * MOST_TOKENS
 _BATCH_TOKENS = {"cpu": 2048, "other": 32_768}
 _FEWEST_TO_LOOK_UP = 100
-_opening = threading.Lock()
-"""transformers changes torch's defaults while it opens a model, and a server's first requests may come together."""
 
 
 def _ends(sequence: Any, most: int) -> Any:
@@ -65,18 +63,14 @@ class SentenceEncoder:
 
     def open(self, arithmetic: str) -> Any:
         import torch
-        from transformers import AutoModel
-        from transformers.utils import logging
 
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
         dtype = torch.bfloat16 if arithmetic == "bf16" else torch.float32
         safely = {"use_safetensors": True, "trust_remote_code": False, "local_files_only": True, "use_kernels": False}
         attention = "eager" if self.device == "cpu" else None  # there, the fused kind makes training half as fast
-        try:
+        with opening(self.folder):
+            from transformers import AutoModel
+
             model = AutoModel.from_pretrained(self.folder, dtype=dtype, attn_implementation=attention, **safely)
-        except (OSError, ValueError, SafetensorError) as error:
-            raise InputError(f"The pretrained model in {self.folder} does not open: {error}") from error
         if self.tuned:
             model.load_state_dict(self.tuned, strict=False)
         return model.to(self.device).eval()
@@ -88,9 +82,9 @@ class SentenceEncoder:
 
     @property
     def model(self) -> Any:
-        with _opening:
-            if self._model is None:
-                self._model = self.open(fast_precision(self.device))
+        if self._model is None:
+            with opening(self.folder):
+                self._model = self._model or self.open(fast_precision(self.device))
         return self._model
 
     def ids(self, texts: list[str]) -> list[list[int]]:

@@ -1,10 +1,10 @@
 """The settings of a forecaster, and of asking it for forecasts."""
 
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
-from seqflow.base.settings import Choice, Names, Settings, TableReading, TrainConfig, Training
+from seqflow.base.settings import Choice, Names, Pretrained, Settings, TableReading, TrainConfig, Training
 
 MAX_HORIZON = 2000
 MAX_WINDOW = 4000
@@ -56,6 +56,8 @@ class Framing(Settings):
     """Standardise each window by itself, which follows a trend, or each series by its training data."""
     loss: Literal["auto", "absolute", "squared"] = "auto"
     """absolute learns the median, on logarithms if all is positive. auto is squared if that would miss the total."""
+    holidays: str | None = Field(None, min_length=1, max_length=100)
+    """A country whose public holidays are known inputs, such as US, Germany or, with a region, DE-BY."""
 
 
 class NetworkSettings(Training):
@@ -81,11 +83,19 @@ class NetworkSettings(Training):
     """Windows in a batch. By default it follows the data."""
 
 
+def score_of(metric: str) -> str:
+    return "mae" if metric == "auto" else metric
+
+
 class ForecastChoice(Choice):
-    metric: Literal["scaled_mse", "mse", "mae", "smape", "mase"] = "scaled_mse"
-    """The score on validation data that chooses the baseline, the blend and the champion."""
+    metric: Literal["auto", "scaled_mse", "mse", "mae", "smape", "mase"] = "auto"
+    """What chooses the blend and the champion. auto is mae with unbiased totals. mae, mase and smape give medians."""
     level: float = Field(0.8, gt=0, lt=1)
     """The share of values that an interval should hold, as in 0.8 or 80."""
+
+    @property
+    def score(self) -> str:
+        return score_of(self.metric)
 
     @field_validator("level", mode="before")
     @classmethod
@@ -102,8 +112,8 @@ class Publishing(ForecastChoice):
 _TEXTBOOK = {"scaling": "series", "loss": "squared", "shortcut": False, "members": 1, "use": "network"}
 
 
-class ForecasterConfig(NetworkSettings, Framing, ForecastChoice, SeriesReading, TrainConfig):
-    """A forecaster from a table of times and values: baselines, an LSTM, their blend, and intervals."""
+class ForecasterConfig(Pretrained, NetworkSettings, Framing, ForecastChoice, SeriesReading, TrainConfig):
+    """A forecaster from a table of times and values: a blend of statistical, pretrained and recurrent models."""
 
     job: ClassVar[str] = "forecaster"
     choice_settings: ClassVar[type[Choice]] = Publishing
@@ -114,7 +124,7 @@ class ForecasterConfig(NetworkSettings, Framing, ForecastChoice, SeriesReading, 
         "textbook-mlp": _TEXTBOOK
         | {"network": "mlp", "strategy": "recursive", "window": 4, "horizon": 1, "width": 10, "head": 0, "dropout": 0}
         | {"batch_size": 16, "learning_rate": 0.01, "schedule": "plateau", "epochs": 5, "split": (0.604, 0.198, 0.198)},
-        "debug": {"width": 16, "epochs": 2, "members": 1},
+        "debug": {"width": 16, "epochs": 2, "members": 1, "pretrained": "none"},
     }
 
     horizon: int | None = Field(None, ge=1, le=MAX_HORIZON)
@@ -122,9 +132,32 @@ class ForecasterConfig(NetworkSettings, Framing, ForecastChoice, SeriesReading, 
     preset: Literal["textbook", "textbook-mlp", "debug"] | None = None
     """The classroom LSTM and the classroom MLP; debug runs every stage in seconds. Your own settings win."""
 
+    @property
+    def framing(self) -> Framing:
+        """An absolute error is least at the median."""
+        wants_median = self.loss == "auto" and self.metric in ("mae", "mase", "smape")
+        return self.part(Framing).changed(loss="absolute" if wants_median else self.loss)
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | float) else value
+
 
 class Forecasting(Settings):
     horizon: int = Field(0, ge=0, le=MAX_HORIZON)
     """How many steps to forecast. 0 is as many as in training; beyond that, forecasts are fed back."""
     assume_usual: bool = False
     """Forecast even if no row gives the future of the --known columns: flags are off, and the rest stay as they are."""
+    quantiles: Annotated[list[float], BeforeValidator(_listed)] = Field(default_factory=list, max_length=99)
+    """Add these quantiles, as in 0.5 0.9. Demand stays at or below the 0.9 quantile nine times in ten."""
+    total_by: Names = Field(default_factory=list)
+    """Give totals by these id columns in place of each series, or by all for one grand total."""
+    extrapolate: bool = False
+    """Forecast even if a --known value lies far outside those of the training data."""
+
+    @field_validator("quantiles")
+    @classmethod
+    def _check_quantiles(cls, levels: list[float]) -> list[float]:
+        for level in (level for level in levels if not 0.001 <= level <= 0.999):
+            raise ValueError(f"A quantile is a share from 0.001 to 0.999, and {level:g} is not. For 90%, give 0.9.")
+        return sorted(set(levels))

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from seqflow.core.member import Member
-from seqflow.jobs.forecaster.forecasts import Forecasts, Request
+from seqflow.jobs.forecaster.forecasts import Forecasts
 from seqflow.jobs.forecaster.panel import Values
 from seqflow.jobs.forecaster.prepared import Prepared
+from seqflow.jobs.forecaster.request import Request
 from seqflow.jobs.forecaster.scores import Backtest
 from seqflow.jobs.forecaster.splitting import Origins
 from seqflow.jobs.forecaster.windows import History

@@ -40,6 +40,16 @@ class Layout:
     calendar: Calendar
     counting: Counting = field(default_factory=Counting)
     is_wide: bool = False
+    ids: dict[str, list[str]] = field(default_factory=dict)
+    """The cells of each name that cannot be told from it, since one holds a slash."""
+
+    def ids_of(self, name: str) -> dict[str, str]:
+        """By column."""
+        columns, targets = self.reading.series, self.reading.target
+        if len(targets) > 1:
+            name = next((name.removesuffix(f"/{own}") for own in targets if name.endswith(f"/{own}")), name)
+        cells = self.ids.get(name) or name.split("/", len(columns) - 1)
+        return dict(zip(columns, cells + [""] * len(columns), strict=False))
 
     def to_json(self) -> dict[str, Any]:
         parts = {"reading": self.reading.model_dump(), "calendar": asdict(self.calendar)}
@@ -49,7 +59,7 @@ class Layout:
     def from_json(cls, fields: dict[str, Any]) -> Self:
         reading, calendar = SeriesReading(**fields["reading"]), Calendar.from_json(fields["calendar"])
         counting = Counting(**fields.get("counting", {}))
-        return cls(reading, fields["kinds"], calendar, counting, fields.get("is_wide", False))
+        return cls(reading, fields["kinds"], calendar, counting, fields.get("is_wide", False), fields.get("ids", {}))
 
 
 @dataclass
@@ -65,6 +75,7 @@ class SeriesReader:
     def __init__(self, table: Columnar, reading: SeriesReading, like: Layout | None = None) -> None:
         self.table, self.reading, self.like = table, reading, like
         self.source, self.notes, self.dropped = table.head.source, list[str](), Counter(table.head.skipped)
+        self.ids = dict(like.ids) if like else {}
         self.usual = like.reading if like else SeriesReading()
         inherited = ("missing", "unreadable", "absent", "repeats", "fiscal_start", "fiscal_name", "last_period")
         unsaid = [name for name in inherited if getattr(reading, name) == getattr(SeriesReading(), name)]
@@ -107,7 +118,7 @@ class SeriesReader:
         self.notes += notes
         if left_out := {reason: count for reason, count in self.dropped.items() if reason != "blank row" and count}:
             self.notes.append(f"Rows left out: {', '.join(f'{count:,} ({why})' for why, count in left_out.items())}.")
-        layout = Layout(self.settled, kinds, calendar, self.counting, is_wide)
+        layout = Layout(self.settled, kinds, calendar, self.counting, is_wide, self.ids)
         return Cleaned(panel, layout, rows, +self.dropped, self.notes)
 
     def _reshape(self) -> bool:
@@ -312,7 +323,13 @@ class SeriesReader:
             if "" in cells:
                 where = self.table.quote(place, firsts[cells.index("")])
                 raise InputError(f"{where}, so the row is of no series. Fill it in, or remove the row.")
-        return ["/".join(cells) for cells in zip(*parts, strict=True)] or [""], owners
+        names = list[str]()
+        for cells in zip(*parts, strict=True):
+            names.append("/".join(cells))
+            if len(cells) > 1 and "/" in "".join(cells):
+                while self.ids.setdefault(names[-1], list(cells)) != list(cells):  # a/b and c, beside a and b/c
+                    names[-1] += "'"
+        return names or [""], owners
 
     def _respelt(self, owners: Whole, names: list[str], steps: Whole) -> tuple[Whole, list[str]]:
         """Rye and rye are one series, unless both have rows for the same time."""

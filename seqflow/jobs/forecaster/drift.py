@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seqflow.core.contest import shrinkage
-from seqflow.jobs.forecaster.forecasts import Request
 from seqflow.jobs.forecaster.panel import Panel, Series, Values, series_key
-from seqflow.jobs.forecaster.splitting import FEWEST_POINTS, Origins
+from seqflow.jobs.forecaster.request import Request
+from seqflow.jobs.forecaster.splitting import FEWEST_POINTS
 
 if TYPE_CHECKING:
     from seqflow.jobs.forecaster.predictor import Forecaster
@@ -17,6 +17,7 @@ MOST_LOST = 0.15
 """The share of series that may go at once, and of the values in common that may be revised."""
 OFF_SCALE, FAR_OFF = 20, 5
 """How many times its largest value a series may reach, and how many times off its forecast most new values may be."""
+_MOST_FORECAST = 300
 
 Pairs = list[tuple[Series, Series]]
 """What the champion has kept of a series, and that series as it is now."""
@@ -32,7 +33,10 @@ def data_concerns(panel: Panel, champion: "Forecaster") -> Iterator[str]:
     else:
         yield from shrinkage(int(panel.lengths.sum()), champion.lineage.points, "points")
 
-    pairs = [(kept, now[key]) for kept in champion.recent.series if (key := series_key(kept.name)) in now]
+    windows = (
+        kept.last(champion.frame.context_length + champion.frame.short_season) for kept in champion.recent.series
+    )
+    pairs = [(kept, now[key]) for kept in windows if (key := series_key(kept.name)) in now]
     if not champion.layout.reading.time:  # rows may have dropped off the top, so no two are known to be the same
         yield from _other_level([(kept.values, one.values[-len(kept.values) :]) for kept, one in pairs], "values")
     elif (end := max(one.end for one in panel.series)) < newest:
@@ -80,6 +84,7 @@ def _off_scale(pairs: Pairs, champion: "Forecaster") -> Iterator[str]:
 def _far_from_forecast(pairs: Pairs, champion: "Forecaster") -> Iterator[str]:
     """Most new values are many times what the champion forecast, or a small part of it, as no past error explains."""
     grown = [(kept, one) for kept, one in pairs if one.start + FEWEST_POINTS <= kept.end < one.end]
+    grown = grown[:: -(-len(grown) // _MOST_FORECAST) or 1]
     if not grown:
         return
     steps = min(max(one.end - kept.end for kept, one in grown), 4 * champion.frame.horizon)
@@ -91,10 +96,9 @@ def _far_from_forecast(pairs: Pairs, champion: "Forecaster") -> Iterator[str]:
         for kept, one in grown
     ]
     history = champion.history(Panel(champion.recent.calendar, series))
-    origins = Origins(np.arange(len(series)), history.lengths)
-    forecast, _, upper = champion.forecast(Request(history, origins, steps))
+    forecast, _, upper = champion.forecast(request := Request.from_the_end(history, steps))
     actual = np.array([one.at(kept.end, kept.end + steps) for kept, one in grown])
-    flags = history.windows(origins, steps).known[:, champion.frame.window :, np.flatnonzero(champion.frame.flags)]
+    flags = history.windows(request.origins, steps).known[:, champion.frame.window :, champion.frame.flag_places]
     actual[(flags[:, :steps] > 0).any(2) & (actual > forecast)] = np.nan  # a promotion may do far more than the last
     pasts = [one.values[: kept.end - one.start] for kept, one in grown]
     least, most = (np.array([extreme(past) for past in pasts])[:, None] for extreme in (np.nanmin, np.nanmax))

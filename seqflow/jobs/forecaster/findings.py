@@ -5,20 +5,24 @@ from typing import Any
 import numpy as np
 
 from seqflow.core.scores import Evaluation, verdict
+from seqflow.jobs.forecaster.answering import cautions
+from seqflow.jobs.forecaster.config import score_of
 from seqflow.jobs.forecaster.curves import MOST_DRAWN, curve, listed, shown_series
-from seqflow.jobs.forecaster.forecasts import NAIVE, Request
+from seqflow.jobs.forecaster.forecasts import NAIVE
+from seqflow.jobs.forecaster.known_ranges import unusual_inputs
 from seqflow.jobs.forecaster.panel import Values
 from seqflow.jobs.forecaster.predictor import Forecaster
 from seqflow.jobs.forecaster.prepared import Prepared
+from seqflow.jobs.forecaster.request import Request
 from seqflow.jobs.forecaster.scores import Backtest
 from seqflow.jobs.forecaster.splitting import Origins
 from seqflow.sources.calendars import DAY, WEEK
 
-_SHOWN_ORIGINS = 6
+_SHOWN_ORIGINS, _FEW_POINTS = 6, 4
 
 
 def findings(model: Forecaster, data: Prepared, test: Backtest, on_test: Evaluation) -> dict[str, Any]:
-    metric, shown = test.defined(model.lineage.recipe["metric"]), shown_series(test)
+    metric, shown = test.defined(score_of(model.lineage.recipe["metric"])), shown_series(test)
     members = [name for name in (*NAIVE, *model.members, "model") if name != "naive"]
     baseline = getattr(model.members[str(model.baseline)], "method", model.baseline)
     details = {
@@ -28,18 +32,27 @@ def findings(model: Forecaster, data: Prepared, test: Backtest, on_test: Evaluat
         "by_step": {name: listed(_step_means(test.terms(metric, on_test.answers[name][0]))) for name in members},
         "forecasts": [_forecast(model, data, series) for series in shown],
         "backtests": [_backtests(test, on_test, series) for series in shown],
-        "notes": model.cautions(model.recent, model.frame.horizon),
+        "notes": _notes(model, data, test),
     }
     asked_for = model.lineage.recipe["use"] != "best"
     return {
         "verdict": verdict(on_test, metric, model.uses, asked_for, f"the baseline ({baseline})"),
-        "headline": _headline(model, on_test, metric),
+        "headline": _headline(model, test, on_test, metric),
         "baseline": baseline,
         "details": details,
     }
 
 
-def _headline(model: Forecaster, on_test: Evaluation, metric: str) -> str:
+def _notes(model: Forecaster, data: Prepared, test: Backtest) -> list[str]:
+    horizon, every = model.frame.horizon, len(data.backtest("test"))
+    notes = cautions(model, model.recent, horizon)
+    notes += list(unusual_inputs(model.recent, horizon, model.ranges, model.layout, model.recent))[:1]
+    if len(test) < every:
+        notes.append(f"To save time, the scores are of a sample: {len(test):,} of the {every:,} forecasts in the test.")
+    return notes
+
+
+def _headline(model: Forecaster, test: Backtest, on_test: Evaluation, metric: str) -> str:
     """Against what anyone would do without a model."""
     season, calendar, costs = model.frame.season, model.layout.calendar, model.validation
     rivals = {"last value": "value"} if costs["last value"] <= costs["seasonal naive"] else {}
@@ -51,7 +64,16 @@ def _headline(model: Forecaster, on_test: Evaluation, metric: str) -> str:
     coverage = (
         f"Its {model.lineage.recipe['level']:.0%} intervals held {on_test.cost('coverage'):.0%} of the test values."
     )
+    if test.tested_steps < model.frame.horizon or test.independent_points < _FEW_POINTS:
+        coverage += (
+            f" The data is short: only {_counted(test.points, 'value')} could be tested, up to "
+            f"{_counted(test.tested_steps, 'step')} ahead, so these scores are rough."
+        )
     return " ".join([*standings, coverage])
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _standing(on_test: Evaluation, metric: str, rival: str, words: str) -> str:

@@ -15,6 +15,10 @@ class ForecasterJob(Job):
     members = {
         "naive": "seqflow.jobs.forecaster.members.naive:Naive",
         "ridge": "seqflow.jobs.forecaster.members.ridge:Ridge",
+        "ets": "seqflow.jobs.forecaster.members.ets:Ets",
+        "theta": "seqflow.jobs.forecaster.members.theta:Theta",
+        "intermittent": "seqflow.jobs.forecaster.members.intermittent:Intermittent",
+        "pretrained": "seqflow.jobs.forecaster.members.pretrained:PretrainedForecaster",
         "network": "seqflow.jobs.forecaster.members.network:Network",
     }
     options = Forecasting
@@ -27,6 +31,10 @@ class ForecasterJob(Job):
         return as_parquet(data), "series-{digest}.parquet"
 
     def check(self, config: ForecasterConfig, files: Files, is_complete: bool) -> None:
+        if config.holidays:
+            from seqflow.jobs.forecaster.holidays import holiday_code
+
+            holiday_code(config.holidays)
         if is_complete and is_small(files):
             from seqflow.jobs.forecaster.prepared import clean_series, split_series
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from seqflow.sources.calendars import Calendar, Whole
 
 Values = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 
 def series_key(name: str) -> str:
@@ -39,6 +40,19 @@ class Series(NamedTuple):
     def between(self, first: int, last: int) -> "Series":
         """By position. What is known in advance is not cut off."""
         return Series(self.name, self.start + first, self.values[first:last], self.known[first:])
+
+    def up_to(self, end: int) -> "Series":
+        """With gaps from its last value up to that time."""
+        if end <= self.end:
+            return self
+        values = np.pad(self.values, (0, end - self.end), constant_values=np.nan)
+        unknown = max(len(values) - len(self.known), 0)
+        return self._replace(values=values, known=np.pad(self.known, ((0, unknown), (0, 0)), constant_values=np.nan))
+
+    def last(self, count: int) -> "Series":
+        """At least so many values, from one that was observed."""
+        seen = np.flatnonzero(np.isfinite(self.values))
+        return self.between(int(seen[seen <= len(self.values) - count].max(initial=0)), len(self.values))
 
     def at(self, start: int, end: int) -> Values:
         """Its values from one time's number up to another's, with NaN where it has none."""
@@ -76,6 +90,14 @@ class Panel:
 
     def up_to(self, ends: Whole) -> "Panel":
         return Panel(self.calendar, [one.between(0, end) for one, end in zip(self.series, ends.tolist(), strict=True)])
+
+    def aligned(self, horizon: int) -> "Panel":
+        """If most dated series end together, one that lacks its last few values is forecast for the same times."""
+        ends, counts = np.unique(self.starts + self.lengths, return_counts=True)
+        if self.calendar.unit == "number" or 2 * counts.max() <= len(self.series):
+            return self
+        end = int(ends[counts.argmax()])
+        return Panel(self.calendar, [one.up_to(end) if end - one.end < horizon else one for one in self.series])
 
     def with_unsold(self, earlier: "Panel") -> "Panel":
         """In a ledger, a product of `earlier` that has no row here sold nothing. Unless most have none: then they

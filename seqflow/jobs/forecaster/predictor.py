@@ -1,12 +1,13 @@
 """A forecaster as it is published: series in, dated forecasts with intervals out."""
 
-import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from safetensors.numpy import load_file, save_file
 
 from seqflow.base.errors import InputError, did_you_mean
 from seqflow.base.files import read_json, write_json
@@ -17,25 +18,30 @@ from seqflow.core.inputs import Inputs
 from seqflow.core.member import HeldOut, Member
 from seqflow.core.model import Model
 from seqflow.core.scores import Evaluation
+from seqflow.jobs.forecaster.answering import FIELDS, Asked, answers, id_fields
 from seqflow.jobs.forecaster.combiner import ForecastCombiner
 from seqflow.jobs.forecaster.config import Forecasting, Publishing, SeriesReading
 from seqflow.jobs.forecaster.data import Cleaned, Layout, SeriesReader
 from seqflow.jobs.forecaster.drift import data_concerns
-from seqflow.jobs.forecaster.forecasts import Forecasts, Request
+from seqflow.jobs.forecaster.forecasts import Forecasts
 from seqflow.jobs.forecaster.framing import Frame, Scale, scale_of
-from seqflow.jobs.forecaster.intervals import fit_widths
+from seqflow.jobs.forecaster.intervals import Intervals
+from seqflow.jobs.forecaster.known_ranges import Ranges, ranges_of
 from seqflow.jobs.forecaster.last_period import without_incomplete
-from seqflow.jobs.forecaster.lineage import Lineage
+from seqflow.jobs.forecaster.lineage import Lineage, validation_costs
 from seqflow.jobs.forecaster.panel import Panel, Series, Values, series_key
 from seqflow.jobs.forecaster.prepared import MOST_SCORED, Prepared, read_series
-from seqflow.jobs.forecaster.scores import METRICS, Backtest
-from seqflow.jobs.forecaster.splitting import FEWEST_POINTS, Origins, rolling_origins
+from seqflow.jobs.forecaster.request import Request
+from seqflow.jobs.forecaster.scores import Backtest
+from seqflow.jobs.forecaster.splitting import FEWEST_POINTS, rolling_origins
 from seqflow.jobs.forecaster.windows import History, is_signed
+from seqflow.sources.calendars import Whole
 from seqflow.sources.columnar import Columnar
 from seqflow.sources.frames import are_files, arrow_table
 from seqflow.sources.headers import name_key
 
-MAX_FORECASTS = 50_000_000
+_POINTS_FOR_CHOICES = 100_000
+_ABOUT = "forecaster.json"
 _LONGEST_GAP = 10_000
 
 
@@ -43,18 +49,22 @@ _LONGEST_GAP = 10_000
 class Forecaster(Model):
     job = "forecaster"
     data = Prepared
-    answer: ClassVar[dict[str, type]] = {"series": str, "time": str, "forecast": float, "lower": float, "upper": float}
+    answer: ClassVar[dict[str, type]] = FIELDS
     example: ClassVar[Any] = [""]
-    requirements = ("dateparser", "scipy")
+    requirements = ("dateparser", "holidays", "scipy")
 
     layout: Layout
     frame: Frame
     recent: Panel
-    """The last window of each series that it learnt from."""
+    """The last values of each series that it learnt from."""
     scales: dict[str, Scale]
     never_negative: list[str]
-    widths: dict[str, list[list[float]]]
-    """Of the intervals: each member's, each naive forecast's, and the "model"'s."""
+    ranges: Ranges
+    intervals: dict[str, Intervals]
+    """Each member's, each naive forecast's, and the "model"'s."""
+    tested_steps: int
+    ahead: dict[str, Values]
+    """By member, the forecasts past the end of `recent`, so that `predict` need not make them again. NaN if unmade."""
     validation: dict[str, float]
     """Their errors on validation data."""
     lineage: Lineage
@@ -63,12 +73,14 @@ class Forecaster(Model):
     def combine(
         cls, data: Prepared, members: dict[str, Member], held_out: dict[str, HeldOut], choice: Publishing
     ) -> Self:
-        valid, panel = data.backtest("valid"), data.panel
-        found = Forecasts.of(valid.request, {name: held_out[name]["valid"] for name in members}, with_naive=True)
-        mix, baseline = (combiner := ForecastCombiner(found, valid, choice.metric)).choose(members, choice)
-        points = len(valid) + (data.frame.horizon - 1) * len(np.unique(valid.origins.series))
-        forecasts = found.by_member | {"model": found.point(mix.weights)}
-        costs = {metric: valid.cost(valid.defined(metric), forecasts["model"]) for metric in METRICS[:-1]}
+        whole, panel = data.backtest("valid"), data.panel
+        valid = whole.answered({name: held_out[name]["valid"] for name in members}).thinned(_POINTS_FOR_CHOICES)
+        found = Forecasts.of(valid.request, valid.predictions or {}, with_naive=True)
+        mix, baseline = (combiner := ForecastCombiner(found, valid, choice.score)).choose(members, choice)
+        mixes = {"model": mix.weights} | {name: {name: 1.0} for name in found.by_member}
+        costs = validation_costs(
+            whole, valid, found.point(mix.weights), {name: held_out[name]["valid"] for name in members}
+        )
         # Which columns these are is checked apart, and their names may change.
         recipe = {name: value for name, value in choice.recipe.items() if name not in ("time", "series", "target")}
         digests = panel.digest("values"), panel.digest("known"), data.split_digest
@@ -78,21 +90,52 @@ class Forecaster(Model):
             baseline=baseline,
             layout=data.layout,
             frame=data.frame,
-            recent=Panel(panel.calendar, [_last_window(one, data.frame) for one in panel.series]),
+            recent=data.recent,
             scales={one.name: scale for one, scale in zip(panel.series, data.scales, strict=True)},
             never_negative=[one.name for one in panel.series if not is_signed(one.values)[-1]],
-            widths={
-                name: fit_widths(own - valid.actual, found.units, found.zeros, choice.level, points)
-                for name, own in forecasts.items()
+            ranges=ranges_of(panel),
+            intervals={
+                name: Intervals.fit(
+                    found, own, valid.actual, choice.level, data.frame.noise_lag, valid.independent_points
+                )
+                for name, own in mixes.items()
             },
+            tested_steps=data.backtest("test").tested_steps,
+            ahead={name: held_out[name]["ahead"] for name in mix.weights},
             validation={name: combiner.cost({name: 1}) for name in found.by_member},
             lineage=Lineage(recipe, *digests, costs, int(panel.lengths.sum())),
         )
 
-    def forecast(self, request: Request) -> tuple[Values, Values, Values]:
-        """With its lower and upper bounds."""
-        found = Forecasts.of(request, {name: self.members[name].predict(request) for name in self.weights})
-        return found.bounded(self.weights, self.widths["model"])
+    @classmethod
+    def answer_of(cls, folder: Path) -> dict[str, Any]:
+        return FIELDS | dict.fromkeys(id_fields(Layout.from_json(read_json(folder / _ABOUT)["layout"])).values(), str)
+
+    def forecast(self, request: Request, levels: Sequence[float] = ()) -> Values:
+        """(3 + levels, origins, steps): the forecast, the interval's two ends, and the quantiles."""
+        places, predictions = self._places_in_ahead(request), {}
+        for name in self.weights:
+            predictions[name] = found = np.full((len(places), request.steps), np.nan)
+            if name in self.ahead and (is_kept := places >= 0).any():
+                found[is_kept] = self.ahead[name][places[is_kept], : request.steps]
+            if len(rows := np.flatnonzero(np.isnan(found[:, 0]))):
+                found[rows] = self.members[name].predict(request.take(rows))
+        return self.intervals["model"].answer(Forecasts.of(request, predictions), self.weights, levels)
+
+    @cached_property
+    def _aligned(self) -> dict[str, tuple[int, Series]]:
+        return {one.name: (place, one) for place, one in enumerate(self.recent.aligned(self.frame.horizon).series)}
+
+    def _places_in_ahead(self, request: Request) -> Whole:
+        """For each origin, the place of a kept series that it is the end of, value for value; or else -1."""
+        places = np.full(len(request.origins.series), -1)
+        for row, (series, position) in enumerate(zip(*request.origins, strict=True)):
+            one = request.history.panel.series[series]
+            place, kept = self._aligned.get(one.name, (-1, one))
+            if request.steps <= self.frame.horizon and one.start <= kept.start and one.start + position == kept.end:
+                own = one.between(kept.start - one.start, position)
+                is_same = np.array_equal(own.values, kept.values, True) and np.array_equal(own.known, kept.known, True)
+                places[row] = place if is_same else -1
+        return places
 
     def history(self, panel: Panel) -> History:
         scales = [self.scales.get(one.name) or scale_of(one, self.frame.season) for one in panel.series]
@@ -101,71 +144,30 @@ class Forecaster(Model):
         history.is_signed |= np.repeat([one.name in was_negative for one in panel.series], panel.lengths)
         return history
 
-    def answers(self, inputs: Iterable[Panel], options: Forecasting) -> Iterator[dict[str, Any]]:
-        [panel] = inputs
-        steps, lengths = options.horizon or self.frame.horizon, panel.lengths
-        if steps * len(lengths) > MAX_FORECASTS:
-            raise InputError(f"That is over {MAX_FORECASTS:,} forecasts, the limit. Lower --horizon.")
-        self._check_future(panel, steps, options.assume_usual)
-        for note in self.cautions(panel, steps):
-            log.warning(note)
-        request = Request(self.history(panel), Origins(np.arange(len(lengths)), lengths), steps)
-        for one, *bounds in zip(panel.series, *self.forecast(request), strict=True):
-            # Six digits of the series' spread, or of its size: more would be noise.
-            size = np.abs(bounds).max() or 1
-            digits = 5 - math.floor(math.log10(min(size, 10 * (bounds[2] - bounds[1]).max() or size)))
-            times = panel.calendar.written(one.end + np.arange(steps), one.name)
-            for time, (forecast, lower, upper) in zip(times, (np.round(bounds, digits).T + 0).tolist(), strict=True):
-                yield {"series": one.name, "time": time, "forecast": forecast, "lower": lower, "upper": upper}
-
-    def cautions(self, panel: Panel, steps: int) -> list[str]:
-        notes, least = [], self.frame.least_history
-        if short := [one.name for one in panel.series if len(one.values) < least]:
-            notes.append(
-                f"Series with under {least} points get the mean of what they have: {len(short):,} "
-                f"({', '.join(short[:5])}{' and more' * (len(short) > 5)})."
-            )
-        newest = max(one.end for one in panel.series) if panel.calendar.unit != "number" else -math.inf
-        if ended := [one.name for one in panel.series if one.end + steps <= newest]:
-            notes.append(
-                f"Series that end long before the others are continued from their own last time: {len(ended):,} "
-                f"({', '.join(ended[:5])}{' and more' * (len(ended) > 5)})."
-            )
-        if steps > self.frame.horizon:
-            notes.append(
-                f"The model was tested up to step {self.frame.horizon}. Later steps feed forecasts back, and their "
-                "intervals are a guess."
-            )
-        if self.frame.flags and (unknown := sum(len(one.known) < len(one.values) + steps for one in panel.series)):
-            notes.append(
-                f"Series whose --known columns do not reach {steps} steps ahead: {unknown:,}. Beyond their rows, "
-                "flags are taken to be off, and the rest to stay as they are."
-            )
-        return notes
-
-    def _check_future(self, panel: Panel, steps: int, assume_usual: bool) -> None:
-        if self.frame.flags and not assume_usual and all(len(one.known) == len(one.values) for one in panel.series):
-            raise InputError(
-                f"This model needs {', '.join(self.layout.reading.known)} for the {steps} steps ahead, and no row "
-                "has that.\nGive a --file that ends with those rows, with the target left empty. "
-                "Or add --assume-usual, for flags that are off and values that stay as they are."
-            )
+    def answers(self, inputs: Iterable[Asked], options: Forecasting) -> Iterator[dict[str, Any]]:
+        [asked] = inputs
+        return answers(self, asked, options)
 
     def inputs(self, data: Any, reading: SeriesReading) -> Inputs:
         """A table to continue; or the names of series that it was trained on; or nothing, for all of those."""
         if are_files(data):
-            return Inputs([self._joined(read_series(data, reading, self.layout))])
+            return Inputs([self._asked(read_series(data, reading, self.layout))])
         if (table := arrow_table(data)) is not None and table.num_columns:
             columns = Columnar.of_arrow("the DataFrame", table)
-            return Inputs([self._joined(SeriesReader(columns, reading, self.layout).read())])
+            return Inputs([self._asked(SeriesReader(columns, reading, self.layout).read())])
         names = [] if data is None or table is not None else [data] if isinstance(data, str) else list(data)
-        own = {one.name: one for one in self.recent.series}
+        own = {name: one for name, (_, one) in self._aligned.items()}
         for name in (name for name in names if name and str(name) not in own):
             raise InputError(
                 f'The model has no series "{name!s:.40}".{did_you_mean(str(name), own)} It has {len(own):,}, such as '
                 f"{', '.join(list(own)[:3])}.\nName those, or none for all, or give a table to continue with --file."
             )
-        return Inputs([Panel(self.recent.calendar, [own[str(name)] for name in names if name] or self.recent.series)])
+        series = [own[str(name)] for name in names if name] or list(own.values())
+        return Inputs([Asked(Panel(self.recent.calendar, series), self.layout)])
+
+    def _asked(self, data: Cleaned) -> Asked:
+        """Under the names that the columns had in training."""
+        return Asked(self._joined(data).aligned(self.frame.horizon), replace(self.layout, ids=data.layout.ids))
 
     def _joined(self, data: Cleaned) -> Panel:
         """A file of only the newest rows goes on from those that the model has kept."""
@@ -218,22 +220,24 @@ class Forecaster(Model):
                 f"The model has learnt from everything up to {last}, and the data has nothing later to score it on.\n"
                 "Give newer data. Its scores from before it learnt the newest times are in its report."
             )
-        return Backtest(self.history(panel), origins)
+        return Backtest(self.history(panel), origins, starts, panel.lengths)
 
     def test_examples(self, data: Prepared, held_out: dict[str, HeldOut]) -> Backtest:
-        return replace(data.backtest("test"), predictions={name: own["test"] for name, own in held_out.items()})
+        return data.backtest("test").answered({name: own["test"] for name, own in held_out.items()})
 
     def score(self, examples: Backtest) -> Evaluation:
-        asked = examples.predictions or {name: own.predict(examples.request) for name, own in self.members.items()}
-        found = Forecasts.of(examples.request, asked, with_naive=True)
-        weights = {"model": self.weights} | {name: {name: 1.0} for name in found.by_member}
-        return examples.evaluation(list(weights), lambda name: found.bounded(weights[name], self.widths[name]))
+        if not examples.predictions:
+            asked = {name: getattr(own, "backtest", own.predict) for name, own in self.members.items()}
+            examples = examples.answered({name: ask(examples.request) for name, ask in asked.items()})
+        found = Forecasts.of(examples.request, examples.predictions or {}, with_naive=True)
+        mixes = {"model": self.weights} | {name: {name: 1.0} for name in found.by_member}
+        return examples.evaluation(found, mixes, self.intervals)
 
     def validation_cost(self, data: Prepared, choice: Choice) -> float:
-        return self.lineage.costs[choice.metric]
+        return self.lineage.cost(choice.score, self.frame)
 
     def contest(self, champion: Self, valid: Backtest, metric: str) -> Decision:
-        return self.lineage.contest(champion.lineage, metric)
+        return self.lineage.contest(champion.lineage, metric, self.frame)
 
     def settings_to_retrain(self, champion: Self) -> dict[str, Any] | None:
         return self.lineage.settings_to_retrain(champion.lineage)
@@ -261,29 +265,26 @@ class Forecaster(Model):
 
     def save_own(self, folder: Path) -> None:
         self.recent.save(folder / "recent.parquet")
-        about = {name: getattr(self, name) for name in ("scales", "never_negative", "widths", "validation")}
+        about = {
+            name: getattr(self, name) for name in ("scales", "never_negative", "ranges", "tested_steps", "validation")
+        }
+        about["intervals"] = {name: asdict(own) for name, own in self.intervals.items()}
+        save_file({name: np.ascontiguousarray(own) for name, own in self.ahead.items()}, folder / "ahead.safetensors")
         about |= {"layout": self.layout.to_json(), "frame": asdict(self.frame), "lineage": asdict(self.lineage)}
-        write_json(folder / "forecaster.json", about)
+        write_json(folder / _ABOUT, about)
 
     @classmethod
     def load_own(cls, folder: Path) -> dict[str, Any]:
-        about: dict[str, Any] = read_json(folder / "forecaster.json")
+        about: dict[str, Any] = read_json(folder / _ABOUT)
         return about | {
             "layout": Layout.from_json(about["layout"]),
             "frame": Frame(**about["frame"]),
             "recent": Panel.load(folder / "recent.parquet"),
             "scales": {name: Scale(*scale) for name, scale in about["scales"].items()},
+            "intervals": {name: Intervals.from_json(own) for name, own in about["intervals"].items()},
+            "ahead": load_file(folder / "ahead.safetensors"),
             "lineage": Lineage(**about["lineage"]),
         }
-
-
-def _last_window(series: Series, frame: Frame) -> Series:
-    """From an observed value, and a season further back, so that gaps are filled as they would be in the whole."""
-    seen, start = (
-        np.flatnonzero(np.isfinite(series.values)),
-        len(series.values) - frame.context_length - frame.short_season,
-    )
-    return series.between(int(seen[seen <= start].max(initial=0)), len(series.values))
 
 
 def _agree(kept: Series, other: Series, at_least: int = 0) -> bool:

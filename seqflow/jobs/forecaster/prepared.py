@@ -1,6 +1,6 @@
 """The stages that prepare series: clean, split and scale."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +11,12 @@ import numpy as np
 from seqflow.base.errors import InputError
 from seqflow.base.files import read_json, value_digest, write_json
 from seqflow.base.settings import Split
-from seqflow.core.member import Fitted, Member
+from seqflow.core.member import Fitted, Member, Situation, Skipped
 from seqflow.jobs.forecaster.config import Framing, SeriesReading
 from seqflow.jobs.forecaster.data import Cleaned, Layout, SeriesReader
-from seqflow.jobs.forecaster.framing import Frame, Scale, choose_frame, is_scored, scales_of
-from seqflow.jobs.forecaster.panel import Panel
+from seqflow.jobs.forecaster.framing import Frame, Scale, choose_frame, has_history, scales_of
+from seqflow.jobs.forecaster.panel import Panel, Values
+from seqflow.jobs.forecaster.request import Request
 from seqflow.jobs.forecaster.scores import Backtest
 from seqflow.jobs.forecaster.splitting import Cuts, default_horizon, rolling_origins, split_by_time
 from seqflow.jobs.forecaster.windows import History
@@ -90,16 +91,11 @@ class Prepared:
 
     @classmethod
     def of(cls, panel: Panel, layout: Layout, cuts: Cuts, horizon: int, settings: Framing) -> Self:
-        frame = choose_frame(panel.up_to(cuts.train), horizon, settings)
+        frame = choose_frame(panel, cuts, horizon, settings, mixed_units=len(layout.reading.target) > 1)
         data = cls(panel, layout, cuts, frame, scales_of(panel, cuts, frame.season))
         for split, words in (("valid", "validation"), ("test", "test")):
             if not np.isfinite(data.backtest(split).actual).any():
                 raise InputError(f"The {words} period has only gaps. Choose another with --split.")
-        if not len(data.history.training_origins(data.training_ends, horizon, 1000).series):
-            raise InputError(
-                f"The training data has {cuts.train.max():,} points, too few for a horizon of {horizon:,} after a "
-                f"window of {frame.window:,}.\nLower --horizon or --window, or give more history."
-            )
         return data
 
     @cached_property
@@ -108,21 +104,57 @@ class Prepared:
 
     @cached_property
     def training_ends(self) -> Whole:
-        return self.cuts.train * is_scored(self.panel, self.cuts)
+        return self.cuts.train * has_history(self.panel, self.cuts.train)
+
+    @cached_property
+    def _is_scored(self) -> dict[str, Any]:
+        is_trained = self.training_ends > 0
+        return {"valid": is_trained, "test": is_trained | has_history(self.panel, self.cuts.valid)}
+
+    @cached_property
+    def recent(self) -> Panel:
+        """What a model keeps: a season more than it looks at, so that gaps are filled as they would be in the whole."""
+        count = self.frame.longest_context + self.frame.short_season
+        return Panel(self.panel.calendar, [one.last(count) for one in self.panel.series])
+
+    @cached_property
+    def ahead(self) -> Request:
+        """Past the end of the data."""
+        horizon = self.frame.horizon
+        return Request.from_the_end(History(self.recent.aligned(horizon), self.frame, self.scales), horizon)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """For the report, and for members to plan by."""
+        names = ("horizon", "season", "window", "loss", "logarithms", "holidays", "given")
+        training = np.concatenate([one.values for one in self.panel.up_to(self.cuts.train).series])
+        return {name: getattr(self.frame, name) for name in names} | {
+            "series": len(self.panel.series),
+            "mean_context": float(np.minimum(self.panel.lengths, self.frame.longest_context).mean()),
+            "training_zero_share": float((training == 0).sum() / np.isfinite(training).sum()),
+            "training_windows": len(self.history.training_origins(self.training_ends, self.frame.horizon, 1000).series),
+        }
 
     def backtest(self, split: str, most: int = MOST_SCORED) -> Backtest:
+        """In a period too short for several whole horizons, a forecast is scored as far as the period goes."""
         first, end = self.cuts[:2] if split == "valid" else self.cuts[1:3]
-        horizon, is_trained = self.frame.horizon, self.training_ends > 0
-        origins = rolling_origins(first, end * is_trained, horizon, max(most // horizon, 1), self.frame.season)
-        return Backtest(self.history, origins)
+        horizon, end = self.frame.horizon, end * self._is_scored[split]
+        period = int((end - first).max())
+        reach = horizon if split == "test" and period >= horizon else min(horizon, -(-period // 2))
+        origins = rolling_origins(first, end, reach, max(most // horizon, 1), self.frame.season)
+        return Backtest(self.history, origins, first, end)
 
     def held_out(self, split: str) -> Backtest:
         return self.backtest(split)
 
-    def backtested(self, fits: Sequence[Member]) -> Fitted:
-        """fits: a member as fitted to the training data, and then up to each of `refit_ends`."""
-        before = {"valid": fits[0], "test": fits[-2]}
-        return Fitted(fits[-1], {split: fit.predict(self.backtest(split).request) for split, fit in before.items()})
+    def backtested(self, fits: Sequence[Member], ask: Callable[[Any, Request], Values] | None = None) -> Fitted:
+        """fits: a member as fitted to the training data, and then up to each of `refit_ends`.
+
+        `ask` may leave rows unanswered, as NaN.
+        """
+        asked = {"valid": (fits[0], self.backtest("valid").request), "test": (fits[-2], self.backtest("test").request)}
+        asked["ahead"] = fits[-1], self.ahead
+        return Fitted(fits[-1], {name: (ask or type(fit).predict)(fit, own) for name, (fit, own) in asked.items()})
 
     @property
     def refit_ends(self) -> list[Whole]:
@@ -144,6 +176,12 @@ class Prepared:
         about = read_json((folder := folders["scale"]) / "examples.json")
         layout, scales = Layout.from_json(about["layout"]), [Scale(*scale) for scale in about["scales"]]
         return cls(Panel.load(folder / PANEL_FILE), layout, cuts_of(about["cuts"]), Frame(**about["frame"]), scales)
+
+
+def require_windows(situation: Situation, fewest: int) -> None:
+    """For a member that learns from windows, each followed by a whole horizon."""
+    if situation.stages["scale"]["training_windows"] < (1 if situation.is_required else fewest):
+        raise Skipped("the training data is too short for it to learn this horizon from", is_expected=True)
 
 
 def cuts_of(lists: Sequence[Sequence[int]]) -> Cuts:

@@ -17,6 +17,9 @@ def _sample(panel: Panel) -> list[Values]:
 
 def find_season(panel: Panel) -> int:
     """The calendar's shortest cycle that the data shows, or else one that it shows by itself, or else 1."""
+    for season in panel.calendar.cycles[:1]:
+        if season <= panel.lengths.max() < 2 * season and season <= _LONG:  # too short to show it, or to rule it out
+            return season
     sample = _sample(panel)
     shown = (season for season in panel.calendar.cycles if _repeats(sample, season))
     return next(shown, None) or next((season for season in _peak(sample) if _repeats(sample, season)), 1)

@@ -12,6 +12,8 @@ from seqflow.sources.calendars import DAY, Whole
 
 FEWEST_POINTS = 8
 """A series with less training data than this is neither learnt from nor scored."""
+SHORTEST = 3
+"""A point each to learn from, to validate on and to test on."""
 MOST_HELD_OUT = 5000
 
 
@@ -34,9 +36,9 @@ class Origins(NamedTuple):
         return Origins(self.series[rows], self.positions[rows])
 
 
-def points_needed(horizon: int) -> int:
-    """A horizon each to validate and to test on, and before those some windows to learn from."""
-    return 3 * horizon + max(2 * FEWEST_POINTS, horizon)
+def fewest_to_score(training_lengths: Whole) -> int:
+    """Fewer, if all the data is short."""
+    return max(min(FEWEST_POINTS, _typical_length(training_lengths)), 1)
 
 
 def default_horizon(panel: Panel) -> int:
@@ -50,7 +52,7 @@ def default_horizon(panel: Panel) -> int:
     else:
         usual = 12
     length = _typical_length(panel.lengths)
-    return max(min(usual, length // 8, (length - points_needed(0)) // 3), 1)
+    return max(min(usual, max(length // 8, min(length // 4, 3))), 1)
 
 
 def _typical_length(lengths: Whole) -> int:
@@ -74,7 +76,8 @@ def split_by_time(panel: Panel, given: dict[str, Whole], horizon: int, split: Sp
     elif split:
         valid, test = (round(typical * share / sum(split)) for share in split[1:])
     else:
-        valid = test = max(min(typical // 10, MOST_HELD_OUT), min(2 * horizon, typical // 5), horizon)
+        wanted = max(min(typical // 10, MOST_HELD_OUT), min(2 * horizon, typical // 5), horizon)
+        valid = test = min(wanted, max(typical // 4, 1))
     valid, test = valid * ("valid" not in given), test * ("test" not in given)
     if "valid" in given and test:  # the test must be the newest, so it is the later half of that file
         given = given | {"test": (given["valid"] + lengths + 1) // 2}
@@ -93,30 +96,20 @@ def split_by_time(panel: Panel, given: dict[str, Whole], horizon: int, split: Sp
     valid_end = given["test"] if "valid" in given else np.clip(ends - test, 0, own)
     test_end = np.clip(ends, 0, own) if split and are_counts(split) and "test" not in given else lengths
     cuts = Cuts(train_end, given.get("test", valid_end), test_end, learnt)
-    _require_room(cuts, horizon, int(own.max()), is_default=not (split or given))
+    _require_room(cuts, int(lengths.max()))
     return cuts
 
 
-def _require_room(cuts: Cuts, horizon: int, points: int, is_default: bool) -> None:
-    if points < points_needed(horizon) and is_default:
-        shorter = max((h for h in range(1, horizon) if points_needed(h) <= points), default=0)
+def _require_room(cuts: Cuts, points: int) -> None:
+    if points < SHORTEST:
         raise InputError(
-            f"The longest series has {points:,} points, and a horizon of {horizon:,} needs {points_needed(horizon):,}: "
-            f"some to learn from, and some to test on.\n"
-            + (f"Give more history, or --horizon {shorter} or less." if shorter else "Give more history.")
+            f"The longest series has {points} of the {SHORTEST} points that are needed: one to learn from, and two to "
+            "test on.\nGive more history."
         )
-    is_scored = cuts.train >= FEWEST_POINTS
-    parts = {
-        "training": (cuts.train, horizon + FEWEST_POINTS + 1),
-        "validation": ((cuts.valid - cuts.train) * is_scored, horizon),
-        "test": ((cuts.test - cuts.valid) * is_scored, horizon),
-    }
-    for part, (sizes, needed) in parts.items():
-        if sizes.max() < needed:
-            raise InputError(
-                f"The {part} data has {sizes.max():,} points of a series, and a horizon of {horizon:,} needs "
-                f"{needed:,}.\nGive it more with --split, or lower --horizon."
-            )
+    is_scored = cuts.train >= fewest_to_score(cuts.train)
+    sizes = {"training": cuts.train, "validation": cuts.valid - cuts.train, "test": cuts.test - cuts.valid}
+    for part in (part for part, own in sizes.items() if not (own * is_scored).any()):
+        raise InputError(f"The {part} data has no points. Give it some with --split.")
 
 
 def rolling_origins(first: Whole, end: Whole, horizon: int, most: int, season: int = 1) -> Origins:

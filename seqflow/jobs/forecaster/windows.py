@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seqflow.jobs.forecaster.framing import Frame, Scale
+from seqflow.jobs.forecaster.holidays import holiday_flags
 from seqflow.jobs.forecaster.panel import Panel, Series, Values
 from seqflow.jobs.forecaster.splitting import Origins, rolling_origins
 from seqflow.sources.calendars import Whole
@@ -95,9 +96,11 @@ class History:
             self.filled = np.concatenate([_filled(one.values, frame.short_season) for one in panel.series])
         self.is_signed = np.concatenate([is_signed(one.values) for one in panel.series])
         self.mean, self.deviation, self.naive_error = np.array([scale[:3] for scale in scales]).T
-        known = [_known(one, scale, frame.flags) for one, scale in zip(panel.series, scales, strict=True)]
+        known = [_known(one, frame.flags) for one in panel.series]
         self.known, self.known_lengths = np.concatenate(known), np.array([len(rows) for rows in known])
         self.known_offsets = self.known_lengths.cumsum() - self.known_lengths
+        deviations, firsts = np.array([scale.known_deviations for scale in scales]), self.known[self.known_offsets]
+        self.known_units = np.where(frame.flags, 1, np.where(deviations > 0, deviations, np.abs(firsts) / 4 + 1e-9))
 
     def windows(self, origins: Origins, steps: int) -> Windows:
         frame, series, positions = self.frame, origins.series[:, None], origins.positions[:, None]
@@ -111,22 +114,45 @@ class History:
         past = self.filled.take(self.offsets[series] + behind)
         return Windows(frame, past, known, self.mean[series], self.deviation[series], self.naive_error[series])
 
-    def _fill_inputs(self, known: Floats, series: Whole, positions: Whole) -> None:
-        frame, flags = self.frame, np.array(self.frame.flags, bool)
+    def inputs(self, series: Whole, positions: Whole, by_holiday: bool = False) -> Values:
+        """As they were given, and then the holidays' flags: (*positions.shape, inputs)"""
+        frame = self.frame
         rows = self.known.take(self.known_offsets[series] + np.minimum(positions, self.known_lengths[series] - 1), 0)
+        if not frame.holidays:
+            return np.asarray(rows, float)
+        names, steps = frame.holiday_names * by_holiday, self.starts[series] + positions
+        flags = holiday_flags(frame.holidays, names, self.panel.calendar, steps)
+        return np.asarray(np.concatenate([rows, flags], -1), float)
+
+    def _fill_inputs(self, known: Floats, series: Whole, positions: Whole) -> None:
+        frame, flags, rows = self.frame, np.array(self.frame.flags, bool), self.inputs(series, positions)
+        known[..., : frame.given], own = rows, rows[..., : len(flags)]
         # A price tells by how it differs from the window's.
-        usual = rows[:, : frame.window].mean(1, keepdims=True) * ~flags
-        known[..., : len(flags)] = (rows - usual).clip(-6, 6)
+        usual = own[:, : frame.window].mean(1, keepdims=True) * ~flags
+        known[..., : len(flags)] = ((own - usual) / self.known_units[series]).clip(-6, 6)
         if frame.yearly:
             years = (self.starts[series] + positions) / self.panel.calendar.steps_a_year % 1
             angles = (2 * np.pi * years).astype(np.float32)[..., None] * np.array([1, 2], np.float32)
-            known[..., len(flags) :] = np.concatenate([np.sin(angles), np.cos(angles)], 2)
+            known[..., frame.given :] = np.concatenate([np.sin(angles), np.cos(angles)], 2)
 
-    def future(self, origins: Origins, steps: int, filled: bool = False) -> Values:
-        """What happened. NaN where nothing was observed."""
+    def future(self, origins: Origins, steps: int, filled: bool = False, ends: Whole | None = None) -> Values:
+        """What happened. NaN where nothing was observed, and from each series' place in `ends` on."""
         series, ahead = origins.series[:, None], origins.positions[:, None] + np.arange(steps)
         values = (self.filled if filled else self.observed).take(self.offsets[series] + ahead, mode="clip")
-        return np.where(ahead < self.lengths[series], values, np.nan)
+        return np.where((ahead >= 0) & (ahead < (self.lengths if ends is None else ends)[series]), values, np.nan)
+
+    def between(self, firsts: Origins, ends: Whole) -> Values:
+        """A row from each of `firsts` up to its end, and then NaN."""
+        counts = ends - firsts.positions
+        return np.where(np.arange(counts.max()) < counts[:, None], self.future(firsts, int(counts.max())), np.nan)
+
+    def first_seen(self, series: Whole, ends: Whole, count: int) -> Whole:
+        """Where the last `count` values before each end start: at one that was observed."""
+        return np.asarray(self._latest_seen[self.offsets[series] + np.maximum(ends - count, 0)] - self.offsets[series])
+
+    @cached_property
+    def _latest_seen(self) -> Whole:
+        return np.maximum.accumulate(np.arange(len(self.observed), dtype=np.int32) * np.isfinite(self.observed))
 
     def batches(self, origins: Origins, steps: int) -> Iterator[tuple[Origins, Windows]]:
         size = max(_BATCH_VALUES // ((self.frame.context_length + 2 * steps) * (1 + self.frame.inputs)), 1)
@@ -163,12 +189,11 @@ def _filled(values: Values, season: int) -> Values:
     return np.asarray(column.groupby(np.arange(len(values)) % season).ffill().ffill().fillna(0))
 
 
-def _known(series: Series, scale: Scale, flags: list[bool]) -> Floats:
-    """In the series' own deviations, with one more row for times that nothing is known of."""
+def _known(series: Series, flags: list[bool]) -> Floats:
+    """Without gaps, and with one more row for times that nothing is known of: flags are off, and the rest stay."""
     if not flags:
         return np.empty((1, 0), np.float32)
-    rows = pd.DataFrame(np.vstack([series.known, np.full(len(flags), np.nan)]))
-    rows = rows.fillna({place: 0 for place, is_flag in enumerate(flags) if is_flag}).ffill().bfill().fillna(0)
-    deviations = np.array(scale.known_deviations)
-    units = np.where(flags, 1, np.where(deviations > 0, deviations, np.abs(rows.iloc[0]) / 4 + 1e-9))
-    return np.asarray((rows - rows.iloc[0] * ~np.array(flags)) / units, np.float32)
+    rows = np.vstack([series.known, np.full(len(flags), np.nan, np.float32)])
+    is_known = np.isfinite(rows)
+    latest = np.maximum.accumulate(np.where(is_known, np.arange(len(rows))[:, None], is_known.argmax(0)))
+    return np.nan_to_num(np.where(flags, rows, np.take_along_axis(rows, latest, 0)))

@@ -1,6 +1,5 @@
 """A pretrained sentence encoder, frozen or fine-tuned, with a head."""
 
-import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,7 +28,7 @@ from seqflow.jobs.classifier.tokens import Texts
 from seqflow.jobs.classifier.tuning import Tuning
 from seqflow.nn.checkpoint import Tensors, load_tensors, save_tensors
 from seqflow.nn.training import train
-from seqflow.sources.pretrained import IN_EXPORT, Checkpoint, locate, workspace_with
+from seqflow.sources.pretrained import Checkpoint, copy_into_export, locate, workspace_with
 
 _ROWS_FOR_GEOMETRY = 3000
 
@@ -141,8 +140,7 @@ class Encoder(Member):
             save_tensors(folder / "tuned.safetensors", self.encoder.tuned, {})
 
     def complete_export(self, folder: Path) -> None:
-        if not (folder / IN_EXPORT).is_dir():
-            shutil.copytree(self.encoder.folder, folder / IN_EXPORT)
+        copy_into_export(self.encoder.folder, folder)
 
     @classmethod
     def load(cls, folder: Path, device: str) -> Self:

@@ -9,13 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seqflow.core.member import FitContext, Fitted, NetworkMember
+from seqflow.core.member import FitContext, Fitted, NetworkMember, Situation
 from seqflow.jobs.forecaster.config import NetworkSettings
 from seqflow.jobs.forecaster.curves import feeding_back
-from seqflow.jobs.forecaster.forecasts import Request
 from seqflow.jobs.forecaster.lstm import Ensemble
+from seqflow.jobs.forecaster.members.pretrained import TIME_SHARE
+from seqflow.jobs.forecaster.members.theta import with_theta_for_short_series
 from seqflow.jobs.forecaster.panel import Values
-from seqflow.jobs.forecaster.prepared import CHECKED_POINTS, Prepared
+from seqflow.jobs.forecaster.prepared import CHECKED_POINTS, Prepared, require_windows
+from seqflow.jobs.forecaster.request import Request
 from seqflow.jobs.forecaster.sizing import REFIT_SHARES, choose_sizes
 from seqflow.jobs.forecaster.splitting import Origins
 from seqflow.jobs.forecaster.windows import Windows
@@ -23,14 +25,22 @@ from seqflow.nn.checkpoint import Tensors
 from seqflow.nn.training import Plan, train
 from seqflow.sources.calendars import Whole
 
+FEWEST_WINDOWS = 30
 _MOST_WINDOWS = 2_000_000
 
 
 @dataclass
 class Network(NetworkMember):
     settings = NetworkSettings
+    after = ("pretrained",)
 
     ensemble: Ensemble
+
+    @classmethod
+    def plan(cls, settings: NetworkSettings, situation: Situation) -> NetworkSettings:
+        require_windows(situation, FEWEST_WINDOWS)
+        share = 1 - TIME_SHARE * ("pretrained" in situation.fitted)
+        return settings.changed(minutes=settings.minutes and share * settings.minutes)
 
     @classmethod
     def fit(cls, data: Prepared, settings: NetworkSettings, context: FitContext) -> Fitted:
@@ -54,7 +64,8 @@ class Network(NetworkMember):
 
     @torch.no_grad()
     def predict(self, inputs: Request) -> Values:
-        return inputs.by_window(lambda windows: windows.standard.back(self.ensemble.forecast(windows).cpu().numpy()))
+        found = inputs.by_window(lambda windows: windows.standard.back(self.ensemble.forecast(windows).cpu().numpy()))
+        return with_theta_for_short_series(inputs, found)
 
     def save(self, folder: Path) -> None:
         self.ensemble.save(folder)
@@ -98,16 +109,20 @@ class Objective:
     def loss(self, batch: tuple[int, Whole], done: float) -> Tensor:
         member, origins = batch[0], self.origins.take(batch[1])
         windows = self.data.history.windows(origins, self.network.shape.steps)
-        return self._loss(self.network, origins, windows, slice(member, member + 1))
+        return self._loss(self.network, origins, windows, None, slice(member, member + 1))
 
     def validation_loss(self, network: Ensemble) -> float:
         batches = self.data.history.batches(self.validation, network.shape.steps)
-        total = sum(float(self._loss(network, *batch)) * len(batch[0].series) for batch in batches)
+        total = sum(
+            float(self._loss(network, *batch, self.data.cuts.valid)) * len(batch[0].series) for batch in batches
+        )
         return total / len(self.validation.series)
 
-    def _loss(self, network: Ensemble, origins: Origins, windows: Windows, which: slice = slice(None)) -> Tensor:
+    def _loss(
+        self, network: Ensemble, origins: Origins, windows: Windows, ends: Whole | None, which: slice = slice(None)
+    ) -> Tensor:
         forecast = network.forecast(windows, which)
-        targets = windows.standard.forward(self.data.history.future(origins, network.shape.steps))
+        targets = windows.standard.forward(self.data.history.future(origins, network.shape.steps, ends=ends))
         weights = np.isfinite(targets) * windows.weights
         wanted, weight = (torch.from_numpy(array).to(forecast.device) for array in (np.nan_to_num(targets), weights))
         errors = ((forecast - wanted) * weight).abs().clamp(max=30)  # one misprint must not outweigh its batch

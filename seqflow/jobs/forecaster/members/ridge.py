@@ -8,16 +8,18 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from seqflow.base.settings import Settings
-from seqflow.core.member import FitContext, Fitted, Member
-from seqflow.jobs.forecaster.forecasts import Request
+from seqflow.core.member import FitContext, Fitted, Member, Situation
+from seqflow.jobs.forecaster.members.theta import with_theta_for_short_series
 from seqflow.jobs.forecaster.panel import Values
-from seqflow.jobs.forecaster.prepared import CHECKED_POINTS, Prepared
+from seqflow.jobs.forecaster.prepared import CHECKED_POINTS, Prepared, require_windows
+from seqflow.jobs.forecaster.request import Request
 from seqflow.jobs.forecaster.splitting import Origins
 from seqflow.jobs.forecaster.windows import Floats, History, Windows
 from seqflow.sources.calendars import Whole
 
 PENALTIES = (1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1, 10)
 """For each window, so that the same one suits more data."""
+FEWEST_WINDOWS = 15
 _MOST_WINDOWS, _MOST_PRODUCTS = 200_000, 3e10
 
 
@@ -29,6 +31,11 @@ class Ridge(Member):
 
     weights: Floats
     """(features, horizon)"""
+
+    @classmethod
+    def plan(cls, settings: Settings, situation: Situation) -> Settings:
+        require_windows(situation, FEWEST_WINDOWS)
+        return settings
 
     @classmethod
     def fit(cls, data: Prepared, settings: Settings, context: FitContext) -> Fitted:
@@ -44,7 +51,7 @@ class Ridge(Member):
         return windows.standard.back(_features(windows) @ self.weights)
 
     def predict(self, inputs: Request) -> Values:
-        return inputs.by_window(self.forecast)
+        return with_theta_for_short_series(inputs, inputs.by_window(self.forecast))
 
     def save(self, folder: Path) -> None:
         save_file({"weights": self.weights}, folder / "ridge.safetensors")
@@ -57,9 +64,9 @@ class Ridge(Member):
 def _features(windows: Windows) -> Floats:
     """The window, a constant, and the inputs over the horizon beside their mean over the window."""
     frame, past = windows.frame, windows.standard.past
-    given = windows.known[:, : frame.window + frame.horizon, : len(frame.flags)]
+    given = windows.known[:, : frame.window + frame.horizon, : frame.given]
     ahead = given[:, frame.window :] - given[:, : frame.window].mean(1, keepdims=True)
-    time_of_year = windows.known[:, frame.window, len(frame.flags) :]
+    time_of_year = windows.known[:, frame.window, frame.given :]
     # Large, so that the penalty, which is there for the window's many like values, hardly touches them.
     others = 5 * np.hstack([np.ones((len(past), 1), np.float32), time_of_year, ahead.reshape(len(past), -1)])
     return np.hstack([past, others])
