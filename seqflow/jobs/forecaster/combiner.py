@@ -10,7 +10,7 @@ from seqflow.jobs.forecaster.scores import Backtest
 
 PRIOR = {"naive": 0.1, "ridge": 0.3, "network": 0.5}
 """Each member's weight before any validation, beside the others' 1."""
-_DOUBT, _LEAST_DOUBT = 1.0, 0.015
+_DOUBT, _LEAST_DOUBT = 5.0, 0.015
 _LEAST_WEIGHT = 0.03
 
 
@@ -22,7 +22,7 @@ class ForecastCombiner(Combiner):
     def __init__(self, forecasts: Forecasts, valid: Backtest, metric: str) -> None:
         self.forecasts, self.valid, self.metric = forecasts, valid, valid.defined(metric)
         # A squared error moves twice as much as an absolute one.
-        self.price = (_DOUBT / valid.independent_points + _LEAST_DOUBT) * (2 if self.metric.endswith("mse") else 1)
+        self.price = (_DOUBT / valid.independent_points**1.2 + _LEAST_DOUBT) * (2 if self.metric.endswith("mse") else 1)
 
     def cost(self, weights: Weights) -> float:
         return self.valid.criterion(self.metric, self.forecasts.point(weights))

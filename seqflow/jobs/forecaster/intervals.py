@@ -23,12 +23,11 @@ _POINTS_A_TABLE, _MOST_TABLES = 400, 6
 """Independent errors for a table of quantiles. Noisier series are more skewed, so with many there are several."""
 _USUAL_SLOPES = np.array([0.3, 0, 0.8, 0.2, 0, 0, 0, 0, 0])
 FEATURES = len(_USUAL_SLOPES)
-_USUAL_SCALE = 0.85
-_DOUBTS = np.array([4.0, 40, 20, 20, 40, 40, 40, 40, 40, 20])
+_USUAL_SCALE = 0.9
+_DOUBTS = np.array([6.0, 80, 40, 40, 80, 80, 80, 80, 80, 20])
 """How many errors the usual scale and each usual slope are worth."""
 _FEW = 60
 """Independent errors that count as much as what is usual, for the shape of a curve or a table."""
-_WIDER = 1.0
 
 
 class Situation(NamedTuple):
@@ -154,7 +153,7 @@ def _fit(situation: Situation, actual: Values, level: float, points: float) -> E
     count = int(np.clip(points // _POINTS_A_TABLE, 1, _MOST_TABLES))
     parts = {float(noise[part].mean()): standard[part] for part in np.array_split(noise.argsort(), count)}
     tables = [trust * np.quantile(part, LEVELS) + (1 - trust) * _usual_table(points) for part in parts.values()]
-    return replace(fitted, noises=list(parts), tables=(_WIDER * np.array(tables)).tolist())
+    return replace(fitted, noises=list(parts), tables=np.array(tables).tolist())
 
 
 def _regression(features: Values, sizes: Values, points: float) -> list[float]:

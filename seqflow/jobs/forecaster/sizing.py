@@ -16,7 +16,7 @@ DEFAULT_SECONDS = 60
 MOST_MEMBERS = 4
 REFIT_SHARES = (0.25, 0.07)
 """Of the time, for going on from the validated weights to learn newer data, and then a test file."""
-PLENTY = 2500
+PLENTY = 1000
 """Horizons' worth of training data, from which a network can be large and learn fast without overfitting."""
 
 

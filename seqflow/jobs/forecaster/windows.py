@@ -161,10 +161,12 @@ class History:
             yield batch, self.windows(batch, steps)
 
     def training_origins(self, ends: Whole, steps: int, most: int) -> Origins:
-        """Of the windows whose targets lie before `ends`. Only a series too short for any whole one is padded."""
+        """Of the windows whose targets lie before `ends`. Only where series are short are they padded."""
         frame = self.frame
         first = np.maximum(np.minimum(frame.window, ends - 2 * steps), frame.least_history)
         first = np.where(ends >= frame.window + steps, np.minimum(frame.window, np.maximum(first, ends // 2)), first)
+        if np.mean(self.lengths < frame.window + steps) > 0.1:  # so it learns from padded windows as it will meet them
+            first = np.minimum(first, frame.least_history)
         origins = rolling_origins(first, ends, steps, most, frame.season)
         seen = np.append(0, np.isfinite(self.observed).cumsum(dtype=np.int32))
         at = self.offsets[origins.series] + origins.positions

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqflow.jobs.forecaster.decomposition import decompose, repeated
+from seqflow.jobs.forecaster.decomposition import decompose, line_through, mean_of, repeated
 from seqflow.jobs.forecaster.least_squares import least_squares
 from seqflow.jobs.forecaster.local import LocalMember
 from seqflow.jobs.forecaster.panel import Flags, Values
@@ -19,7 +19,7 @@ from seqflow.sources.calendars import Whole
 _ALPHA = (0.1, 0.99)
 _UNSCORED = 2
 """The first values, before which there is no line."""
-FEWEST_FITTED = 5
+_FEWEST_FITTED = 10
 
 
 class Theta(LocalMember):
@@ -74,8 +74,13 @@ def fit(values: Values, is_scored: Flags) -> Values:
     starts = np.array([[first / 2, alpha * ones, ones / 2] for alpha in (0.15, 0.5, 0.9)]).swapaxes(0, 1)
     low, high = (np.outer(bounds, ones) for bounds in ([-np.inf, _ALPHA[0], 0], [np.inf, _ALPHA[1], 1]))
     found = least_squares(residuals, starts, low, high)[0]
-    # Three parameters fit so few values perfectly, so these get those of the classical method.
-    return np.where(is_scored.sum(0) + _UNSCORED < FEWEST_FITTED, starts[:, 1], found)
+    # Three parameters would fit the noise of so few values. The straighter those lie, the more of their slope is kept.
+    seen = np.where(is_scored | (np.arange(len(values)) < _UNSCORED)[:, None], values, np.nan)
+    counts, times = np.isfinite(seen).sum(0), np.arange(1, len(values) + 1)[:, None]
+    level, slope = line_through(seen)
+    unexplained = mean_of((seen - level - slope * times) ** 2) / (mean_of((seen - mean_of(seen)) ** 2) + 1e-20)
+    share = 0.9 * np.maximum(1 - unexplained * (counts + 1) / np.maximum(counts - 2, 1), 0) ** 2
+    return np.where(counts < _FEWEST_FITTED, [(1 - share) * first, ones / 2, share], found)
 
 
 def forecast(stretches: Stretches, season: int, steps: int) -> Values:
