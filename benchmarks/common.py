@@ -73,3 +73,18 @@ def textbook(*arguments):
     if not os.environ.get("TEXTBOOK"):
         sys.exit("Set TEXTBOOK to the path of textbook.py. See docs/benchmarks.md.")
     return run(sys.executable, os.environ["TEXTBOOK"], *arguments)
+
+
+def predictions(workspace, *arguments):
+    import pandas as pd
+
+    command = [sys.executable, "-m", "seqflow", "predict", *map(str, arguments), "--workspace", workspace, "--json"]
+    return pd.DataFrame(map(json.loads, subprocess.run(command, capture_output=True, check=True).stdout.splitlines()))
+
+
+def fetched(name, split):
+    """A file of the catalogue: from the mirror, or else downloaded once."""
+    from seqflow.sources.catalogue import CATALOGUE
+    from seqflow.sources.download import fetch_split
+
+    return fetch_split(CATALOGUE[name], split, Path(__file__).parent / "data")

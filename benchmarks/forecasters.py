@@ -1,14 +1,13 @@
 """A forecaster's errors on public and made-up series, the honesty of its intervals, and its memory."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import sales
-from common import mirrored, run_parts, seqflow, state, train
+import short_series
+from common import mirrored, predictions, run_parts, seqflow, state, train
 
 
 def members(workspace, result):
@@ -21,32 +20,83 @@ def members(workspace, result):
 
 def covers(result):
     coverage = result["scores"]["model"]["coverage"]
-    state(f"{result['name']}, coverage of 80% intervals", f"{coverage:.1%}", "70% to 90%", 0.7 <= coverage <= 0.9)
+    state(f"{result['name']}, coverage of 80% intervals", f"{coverage:.1%}", "76% to 84%", 0.76 <= coverage <= 0.84)
 
 
 def ett(workspace):
-    result = train(workspace, "forecaster", "etth1", "--horizon", 96, "--split", 8640, 2880, 2880, "--minutes", 1)
+    result = train(workspace, "forecaster", "etth1", "--horizon", 96, "--split", 8640, 2880, 2880)
     errors = {name: round(scores["scaled_mse"], 4) for name, scores in members(workspace, result).items()}
     state("ETTh1, seasonal naive", errors["seasonal naive"], 0.512, round(errors["seasonal naive"], 3) == 0.512)
-    state("ETTh1, scaled MSE", errors, 0.370, errors["model"] <= 0.370)
+    state("ETTh1, scaled MSE", errors, "0.362, aiming at 0.355", errors["model"] <= 0.3625)
     covers(result)
 
 
 def m4(workspace):
-    result = train(workspace, "forecaster", "m4-hourly", "--horizon", 48, "--season", 24, "--minutes", 3)
+    result = train(workspace, "forecaster", "m4-hourly", "--horizon", 48, "--season", 24)
     for name, scores in members(workspace, result).items():
         print(f"      {name}: sMAPE {scores['smape']:.3f}, MASE {scores['mase']:.3f}")
-    command = [sys.executable, "-m", "seqflow", "predict", "m4-hourly", "--workspace", workspace, "--json"]
-    lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
-    forecast = np.array([json.loads(line)["forecast"] for line in lines]).reshape(-1, 48)
-    past, actual = (
-        pd.read_csv(mirrored(f"m4_hourly/Hourly-{part}.csv"), index_col=0).to_numpy() for part in ("train", "test")
-    )
-    errors = np.abs(forecast - actual)
-    smape = (200 * errors / (np.abs(forecast) + np.abs(actual))).mean()
-    mase = (errors.mean(1) / np.nanmean(np.abs(past[:, 24:] - past[:, :-24]), 1)).mean()
-    state("M4 Hourly, sMAPE of predict", f"{smape:.3f}", "9.33, aiming at 8.7", smape <= 9.33)
-    state("M4 Hourly, MASE of predict", f"{mase:.3f}", "0.893, aiming at 0.78", mase <= 0.893)
+    found = result["scores"]["model"]
+    state("M4 Hourly, sMAPE", f"{found['smape']:.3f}", "8.79, aiming at 8.5", found["smape"] <= 8.79)
+    state("M4 Hourly, MASE", f"{found['mase']:.3f}", 0.781, found["mase"] <= 0.781)
+    covers(result)
+
+
+def short(workspace):
+    for name, target, *more in (
+        ("m3-monthly", 0.810),
+        ("m3-quarterly", 1.08),
+        ("m3-yearly", 2.60),
+        ("carparts", 0.87, "--metric", "mase"),
+        ("m3-monthly", 0.850, "--pretrained", "none"),
+        ("m3-quarterly", 1.126, "--pretrained", "none"),
+    ):
+        mase, coverage, _ = short_series.forecast_and_score(workspace, name, *more)
+        state(" ".join([name, *more, "MASE"]), f"{mase:.4f}", target, mase <= target)
+        state("its 80% intervals held", f"{coverage:.1%}", "76% to 84%", 0.76 <= coverage <= 0.84)
+
+
+def planning(workspace):
+    """The last eight weeks become a plan: their prices stay, and their sales go."""
+    sales = pd.read_csv(mirrored("orange_juice/sales.csv.gz"), dtype={"store": str, "brand": str})
+    is_planned = sales["week"] >= sorted(set(sales["week"]))[-8]
+    sales.assign(ounces=sales["ounces"].mask(is_planned)).to_csv(path := Path(workspace, "juice.csv"), index=False)
+    columns = [
+        "--series",
+        "store",
+        "brand",
+        "--target",
+        "ounces",
+        "--known",
+        "price",
+        "deal",
+        "feature",
+        "--horizon",
+        8,
+    ]
+    errors, actual = {}, sales[is_planned].rename(columns={"week": "time"})
+    for name, *more in (
+        ("ridge", "--use", "ridge"),
+        ("Chronos-2", "--use", "pretrained", "--metric", "mae"),
+        ("model",),
+    ):
+        result = train(workspace, "forecaster", path, *columns, "--name", name, *more)
+        found = actual.merge(predictions(workspace, name))
+        errors[name] = (found["forecast"] - found["ounces"]).abs().mean().round()
+        print(f"      {name}: MAE {errors[name]:,.0f}; in its own test, {result['scores']['model']['mae']:,.0f}")
+    is_met = errors["model"] < min(0.95 * errors["ridge"], errors["Chronos-2"])
+    state("orange juice, MAE", errors["model"], "5% under ridge, and under Chronos-2", is_met)
+    print(f"      bias {found['forecast'].sum() / found['ounces'].sum() - 1:+.1%}")
+    for by in (["store", "brand"], ["store"], ["brand"]):
+        groups = actual.groupby([*by, "time"])["ounces"]
+        whole = groups.sum()[groups.size() == groups.size().max()].reset_index()
+        found = whole.merge(predictions(workspace, "model", "--total-by", *by))
+        coverage = found["ounces"].between(found["lower"], found["upper"]).mean()
+        state(
+            f"80% intervals of {len(found):,} totals by {' and '.join(by)}",
+            f"{coverage:.1%}",
+            "76% to 84%",
+            0.76 <= coverage <= 0.84,
+        )
 
 
 def defaults(workspace):
@@ -59,7 +109,7 @@ def defaults(workspace):
             f"under {errors['seasonal naive']:.2f}",
             errors["model"] < errors["seasonal naive"],
         )
-    covers(result)
+        covers(result)
     members(
         workspace, train(workspace, "forecaster", mirrored("stock_aapl/HistoricalQuotes.csv"), "--target", "Close/Last")
     )
@@ -104,4 +154,4 @@ def memory(workspace):
     )
 
 
-run_parts(__doc__, ett, m4, defaults, demand, memory)
+run_parts(__doc__, short, planning, ett, m4, defaults, demand, memory)

@@ -13,7 +13,8 @@ import time
 from pathlib import Path
 
 import inputs
-from common import ANSWERING, mirrored, run, run_parts, seqflow, textbook
+import short_series
+from common import ANSWERING, fetched, mirrored, run, run_parts, seqflow, textbook
 
 HERE = Path(__file__).parent
 PAGE = Path(os.environ.get("BENCHMARKS_PAGE", HERE.parent / "docs" / "benchmarks.md"))
@@ -191,6 +192,18 @@ def m4(workspace):
     _forecasting(workspace, "M4 Hourly", "m4", files, {"NHITS": 1500, "LSTM": 1500}, ["m4-hourly", "--season", 24])
 
 
+def m3(workspace):
+    """Each peer beside the whole blend, and beside our member of its kind."""
+    name, driver = "m3-monthly", HERE / "drivers" / "short_series_peer.py"
+    for method, member in (("AutoETS", "ets"), ("DynamicOptimizedTheta", "theta"), ("Chronos-2", "best")):
+        python = sys.executable if member == "best" else peer("statsforecast", "bin", "python")
+        theirs = run(python, driver, method, fetched(name, "train"), *short_series.COLLECTIONS[name])
+        mase, _, ours = short_series.forecast_and_score(Path(workspace, member), name, "--use", member)
+        work = "M3 monthly" + f", `--use {member}`" * (member != "best")
+        scores = [f"MASE {score:.3f}" for score in (short_series.mase(name, theirs.output["forecasts"]), mase)]
+        record(work, method, scores[0], theirs.seconds, theirs.peak_megabytes, scores[1], ours, stages(ours))
+
+
 def translating(workspace):
     ours = seqflow(workspace, "train", "translator", "multi30k-en-fr", "--minutes", 1.7)
     answering = run(sys.executable, ANSWERING, workspace, "multi30k-en-fr", mirrored("multi30k/test_2016_flickr.en.gz"))
@@ -239,4 +252,4 @@ def intents(workspace):
         record(work, "sentence-transformers", "", seconds[0], theirs.peak_megabytes, "", ours, seconds[1])
 
 
-run_parts(__doc__, counting, kneser_ney, classifying, intents, ett, m4, translating)
+run_parts(__doc__, counting, kneser_ney, classifying, intents, ett, m4, m3, translating)

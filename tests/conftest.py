@@ -24,7 +24,7 @@ def _nothing_of_the_developers(tmp_path_factory):
     for name in [
         name
         for name in os.environ
-        if name.startswith(("SEQFLOW_", "PREFECT_API", "PREFECT_PROFILES", "MLFLOW_TRACKING"))
+        if name.startswith(("SEQFLOW_", "PREFECT_API", "PREFECT_PROFILES", "MLFLOW_TRACKING", "HF_HUB_CACHE"))
     ]:
         del os.environ[name]
     os.environ["SEQFLOW_WORKSPACE"] = str(tmp_path_factory.mktemp("default-workspace"))
@@ -150,6 +150,22 @@ def tiny_encoder(tmp_path_factory, reviews):
     folder = tmp_path_factory.mktemp("weights") / "tiny-bert"
     BertModel(BertConfig(vocab_size=len(pieces), max_position_embeddings=64, **sizes)).save_pretrained(folder)
     tokenizer.save(str(folder / "tokenizer.json"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_forecaster(tmp_path_factory):
+    """The folder of an untrained Chronos-2."""
+    import torch
+    from chronos.chronos2 import Chronos2Model
+    from chronos.chronos2.config import Chronos2CoreConfig
+
+    patches = {"input_patch_size": 16, "input_patch_stride": 16, "output_patch_size": 16, "max_output_patches": 4}
+    forecasting = {"context_length": 2048, "quantiles": [level / 10 for level in range(1, 10)], "use_reg_token": True}
+    config = Chronos2CoreConfig(d_model=16, d_kv=8, d_ff=32, num_layers=1, num_heads=2, initializer_factor=0.5)
+    config.chronos_config, config.chronos_pipeline_class = patches | forecasting, "Chronos2Pipeline"
+    torch.manual_seed(0)
+    Chronos2Model(config).save_pretrained(folder := tmp_path_factory.mktemp("weights") / "tiny-chronos")
     return folder
 
 

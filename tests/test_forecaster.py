@@ -1,5 +1,7 @@
 """The forecaster, without Prefect or MLflow."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from fitting import fit, reopened
 
 from seqflow.base.devices import present_devices
 from seqflow.base.errors import InputError
+from seqflow.jobs.forecaster.answering import cautions
 from seqflow.jobs.forecaster.forecasts import Forecasts
 from seqflow.serving.predictor import Predictor
 from seqflow.sources.series_sets import sine, wide_to_long
@@ -26,13 +29,14 @@ def shop(days=200, products=3, seed=0):
     return pd.DataFrame(columns | {"sales": random.poisson(mean).ravel() + 0.0, "promotion": promotion.ravel() * 1})
 
 
+def fit_frame(scratch, frame, **settings):
+    frame.to_csv(scratch / "series.csv", index=False)
+    return fit_forecaster(scratch, scratch / "series.csv", **{"preset": "debug"} | settings)
+
+
 @pytest.fixture
 def fitted(tmp_path):
-    def fit_frame(frame, **settings):
-        frame.to_csv(tmp_path / "series.csv", index=False)
-        return fit_forecaster(tmp_path, tmp_path / "series.csv", **{"preset": "debug"} | settings)
-
-    return fit_frame
+    return partial(fit_frame, tmp_path)
 
 
 def scores(trained, member="model"):
@@ -63,7 +67,9 @@ def test_seasonal_naive_has_the_known_errors_on_m4(shared, tmp_path):
     assert Predictor(model).predict("H1")[0]["time"] == 749
 
 
-@pytest.mark.parametrize("settings", [{}, {"strategy": "recursive", "network": "mlp"}, {"scaling": "series"}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"holidays": "US"}, {"strategy": "recursive", "network": "mlp"}, {"scaling": "series"}]
+)
 def test_changing_values_after_an_origin_changes_no_forecast_made_at_it(fitted, settings):
     """From the file on: the season, the scales, the filling of gaps, the training, the blend and the intervals."""
     frame = shop()
@@ -78,7 +84,7 @@ def test_changing_values_after_an_origin_changes_no_forecast_made_at_it(fitted, 
             test.request, {name: own["test"] for name, own in trained.held_out.items()}, with_naive=True
         )
         mixes = {"model": model.weights} | {name: {name: 1} for name in found.by_member}
-        bounded = [found.bounded(weights, model.widths[name]) for name, weights in mixes.items()]
+        bounded = [model.intervals[name].answer(found, weights, [0.3, 0.95]) for name, weights in mixes.items()]
         answers.append(np.array(bounded)[:, :, test.origins.positions == 182])
         assert answers[-1].shape[2] == 3
     np.testing.assert_array_equal(*answers)
@@ -121,7 +127,7 @@ def test_rare_sales_keep_their_total_and_a_new_product_fails_nothing(fitted):
     answers = pd.DataFrame(Predictor(model).predict())
     old, new = answers[answers["series"] != "new"], answers[answers["series"] == "new"]
     assert old["forecast"].mean() == pytest.approx(0.25, rel=0.15) and (old["lower"] == 0).all()
-    assert (new["forecast"] == 3).all() and "(new)" in model.cautions(model.recent, 14)[0]
+    assert (new["forecast"] == 3).all() and "(new)" in cautions(model, model.recent, 14)[0]
     assert 0.7 < scores(trained)["coverage"] < 0.92
 
 
@@ -156,7 +162,7 @@ def test_a_constant_series_is_forecast_as_it_is_and_has_no_scaled_score(fitted, 
     assert (found["scaled_mse"], found["mase"], found["mae"]) == (None, None, pytest.approx(0))
 
 
-@pytest.mark.parametrize("points", [19, 20, 27, 40, 70])
+@pytest.mark.parametrize("points", [3, 4, 5, 8, 12, 13, 19, 24, 40, 70])
 def test_every_length_from_the_least_gives_a_forecast(fitted, points):
     dates = pd.date_range("2020-01-01", periods=points, freq="MS")
     model, _ = fitted(pd.DataFrame({"date": dates, "value": 50 + 9 * np.sin(np.arange(points) * np.pi / 6)}))

@@ -20,7 +20,7 @@ from seqflow.base.settings import Choice
 from seqflow.base.workspace import Workspace
 from seqflow.core.combiner import Combiner
 from seqflow.jobs import JOBS
-from seqflow.jobs.forecaster.forecasts import Request
+from seqflow.jobs.forecaster.request import Request
 from seqflow.jobs.lm.streams import Streams, predict
 from seqflow.jobs.translator import prepared as pairs_prepared
 from seqflow.jobs.translator.config import Translating
@@ -31,20 +31,29 @@ PACKAGE = Path(seqflow.__file__).parent
 MEMBERS = [(job, name) for job in JOBS for name in JOBS[job].members]
 
 
+def shop_with_a_rare_product():
+    frame = shop()
+    return frame.assign(sales=frame["sales"].mask((frame["product"] == "c") & (frame.index % 7 > 0), 0))
+
+
 @pytest.fixture(scope="module")
 def files(tmp_path_factory, prose, reviews, pairs):
     folder = tmp_path_factory.mktemp("files")
     (folder / "lm.txt").write_text(prose(300), encoding="utf-8")
-    tables = {"classifier": pd.DataFrame(reviews(200), columns=["text", "label"]), "forecaster": shop()}
+    tables = {
+        "classifier": pd.DataFrame(reviews(200), columns=["text", "label"]),
+        "forecaster": shop_with_a_rare_product(),
+    }
     for job, table in (tables | {"translator": pd.DataFrame(pairs(200), columns=["en", "fr"])}).items():
         table.to_csv(folder / f"{job}.csv", index=False)
     return {path.stem: path for path in folder.iterdir()}
 
 
 @pytest.fixture(scope="module", params=present_devices())
-def trained(request, files, tmp_path_factory, tiny_encoder):
+def trained(request, files, tmp_path_factory, tiny_encoder, tiny_forecaster):
     scratch = tmp_path_factory.mktemp("members")
     common, own = {"preset": "debug", "device": request.param}, {"classifier": {"pretrained": tiny_encoder}}
+    own["forecaster"] = {"pretrained": tiny_forecaster, "known": "promotion"}
     fitted = {job: fit(job, path, scratch, **common, **own.get(job, {})) for job, path in files.items()}
     return request.param, fitted
 
@@ -146,7 +155,7 @@ def test_each_member_is_a_stage_that_only_its_own_settings_code_and_libraries_ru
         return result, [stage["member"] for stage in result["stages"] if "member" in stage and not stage["cached"]]
 
     first, fresh = fitted()
-    assert fresh == list(first["members"]) == ["naive", "ridge", "network"]
+    assert fresh == list(first["members"]) == ["naive", "ridge", "ets", "theta", "intermittent", "network"]
     assert sum(member["weight"] for member in first["members"].values()) == pytest.approx(1)
     assert (
         first["members"]["network"]["scores"] == first["scores"]["network"] and first["members"]["ridge"]["seconds"] > 0

@@ -20,9 +20,10 @@ EXPECTED |= json.loads((STORED / "expected-2.json").read_text(encoding="utf-8"))
 
 
 def roughly(answers, share=1e-3):
-    """A classifier's answers have gained a field."""
+    """Answers have gained fields."""
     return [
         ({"in_scope": ANY} if "label" in answer else {})
+        | ({"bread": answer["series"]} if answer.get("series") in ("rye", "white", "spelt") else {})
         | {key: pytest.approx(value, rel=share) if isinstance(value, float) else value for key, value in answer.items()}
         for answer in answers
     ]

@@ -76,6 +76,25 @@ def _mirrored(folder: str, **sha256: str) -> dict[str, RemoteFile]:
     return {split: RemoteFile(f"{folder}/{split}.csv.gz", None, digest) for split, digest in sha256.items()}
 
 
+def _monash(record: int, name: str) -> RemoteFile:
+    """From the Monash forecasting archive. The makers' own files are in R's format."""
+    return RemoteFile(f"monash/{name}.zip", f"https://zenodo.org/records/{record}/files/{name}.zip", None)
+
+
+def _m3(period: str, count: int, record: int, layout: series_sets.TsfLayout, **sha256: str) -> DataSet:
+    return DataSet(
+        f"m3-{period}",
+        "forecaster",
+        f"The M3 competition's {count:,} {period} series, with invented dates. The last {layout.horizon} are the test.",
+        "Makridakis and Hibon (2000); the Monash forecasting archive (Godahewa et al. 2021).",
+        "The archive's copy is CC BY 4.0.",
+        {split: RemoteFile(f"m3/{period}-{split}.csv.gz", None, digest) for split, digest in sha256.items()},
+        columns={"time": "time", "series": "series", "target": "value", "horizon": layout.horizon},
+        archive=_monash(record, f"m3_{period}_dataset"),
+        repack=layout.as_csv,
+    )
+
+
 def _brownlee(path: str, sha256: str) -> dict[str, RemoteFile]:
     folder = f"{GITHUB}/jbrownlee/Datasets/d20fcb6402ae34e653d4513b00f39257bb37ed7f"
     return {"train": RemoteFile(path, f"{folder}/{Path(path).name}", sha256)}
@@ -320,6 +339,45 @@ _DATA_SETS = [
         },
         columns={"time": "hour", "series": "series", "target": "value", "horizon": 48},
         reshape=series_sets.wide_to_long,
+    ),
+    _m3(
+        "monthly",
+        1428,
+        4656298,
+        series_sets.TsfLayout(1, 18, "N{:04}", 1402),
+        train="c6dd0fb073d4ed49942cb1171576c0f2195bcc9e50b621a42549ab7f3beb4de7",
+        test="487481498a8e7ea9bf39bcd5edff8a17f602864a346b53e8498e3e32ee4fe044",
+    ),
+    _m3(
+        "quarterly",
+        756,
+        4656262,
+        series_sets.TsfLayout(3, 8, "N{:04}", 646),
+        train="5f5c8b6050e643250016668683ca5425b1494218e19fbd9ed549b5a32d9766bb",
+        test="14fa6061f9cd90517d38ea691f37a0e9041bb5ab8c4605269a6da081a308b6dd",
+    ),
+    _m3(
+        "yearly",
+        645,
+        4656222,
+        series_sets.TsfLayout(12, 6, "N{:04}", 1),
+        train="7bc7f96b7c25ae765f9f3082abad30246ff8712ccd9fc9994132d38768fb8101",
+        test="500dde34732c69ee0c5d9ec95ea0c9aa727b1e4226dd0f9bf18b6e48f3e25ae8",
+    ),
+    DataSet(
+        "carparts",
+        "forecaster",
+        "Monthly sales of 2,509 car parts, mostly zeros, with invented dates. The last 12 months are the test.",
+        "Hyndman, Koehler, Ord and Snyder (2008); the Monash forecasting archive (Godahewa et al. 2021).",
+        "The archive's copy is CC BY 4.0.",
+        _mirrored(
+            "carparts",
+            train="eff67ab04ba398d1c4e08cbbf51bb48215700c7e7605d1359fe43a23dfeb64e0",
+            test="59dfacc797eb6a921e5c4fe8450b064aef5fa470f0999f808d15085bb74b1cd0",
+        ),
+        columns={"time": "time", "series": "series", "target": "value", "horizon": 12},
+        archive=_monash(4656022, "car_parts_dataset_with_missing_values"),
+        repack=series_sets.TsfLayout(1, 12, "c{}", 1).as_csv,
     ),
     _multi30k("fr", "French", "Elliott, Frank, Barrault, Bougares and Specia (2017)"),
     _multi30k("de", "German", "Elliott, Frank, Sima'an and Specia (2016)"),

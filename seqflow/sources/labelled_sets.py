@@ -20,19 +20,19 @@ def reviews_as_csv(archive: Path, split: str, target: Path) -> None:
     if not reviews:
         raise InputError(f"{archive} holds no {split} reviews. Delete it, so that it is downloaded again.")
     rows = ((name, label, rating, text) for label, _, name, rating, text in sorted(reviews))
-    _write(target, ["id", "label", "rating", "text"], rows)
+    write_repacked(target, ["id", "label", "rating", "text"], rows)
 
 
 def banking77_as_csv(published: Path, split: str, target: Path) -> None:
     with published.open(encoding="utf-8", newline="") as file:
-        _write(target, ["text", "label"], ([row["text"], row["category"]] for row in csv.DictReader(file)))
+        write_repacked(target, ["text", "label"], ([row["text"], row["category"]] for row in csv.DictReader(file)))
 
 
 def clinc150_as_csv(published: Path, split: str, target: Path) -> None:
-    _write(target, ["text", "label"], read_json(published)[split])
+    write_repacked(target, ["text", "label"], read_json(published)[split])
 
 
-def _write(target: Path, header: list[str], rows: Iterable[Sequence[str]]) -> None:
+def write_repacked(target: Path, header: list[str], rows: Iterable[Sequence[str]]) -> None:
     with atomic(target) as draft, gzip.open(draft, "wt", compresslevel=1, encoding="utf-8", newline="") as file:
         table = csv.writer(file, lineterminator="\n")
         table.writerow(header)

@@ -130,6 +130,7 @@ def _forecaster_from_format_2(folder: Path) -> None:
         name: {"lag": 1, "kinds": [normal | {"growth": own} for own in widths]}
         for name, widths in about.pop("widths").items()
     }
+    about["intervals"]["published"] = about["intervals"]["model"]
     lineage["recipe"] |= {"holidays": None, "pretrained": "none"}
     lineage["costs"] |= {"mae_bias": 0, "mase_bias": 0}
     # It kept too little of its inputs to know their range, so only a change of unit is refused.

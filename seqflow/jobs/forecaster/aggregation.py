@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from seqflow.jobs.forecaster.decomposition import mean_of
+from seqflow.jobs.forecaster.local import without_effects
 from seqflow.jobs.forecaster.panel import Values
-from seqflow.jobs.forecaster.splitting import Origins
 from seqflow.jobs.forecaster.windows import History
 from seqflow.sources.calendars import Whole
 
@@ -36,7 +36,7 @@ def _deviation_of_sum(history: History, parts: Whole, deviations: Values) -> Val
     season, steps, ends = history.frame.noise_lag, deviations.shape[1], history.lengths[parts]
     lag = season * max(round(steps / 2 / season), 1)
     lag = lag if np.median(ends) >= 3 * lag else 1
-    values = history.between(Origins(parts, ends - _TIMES - lag), ends).T
+    values = without_effects(history, parts, _TIMES + lag)
     changes = values[lag:] - values[:-lag]
     changes = (changes - mean_of(changes))[np.isfinite(changes).any(1)]
     standard = np.nan_to_num(changes / np.sqrt(mean_of(changes**2) + 1e-300))

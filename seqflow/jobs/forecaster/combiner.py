@@ -10,7 +10,7 @@ from seqflow.jobs.forecaster.scores import Backtest
 
 PRIOR = {"naive": 0.1, "ridge": 0.3, "network": 0.5}
 """Each member's weight before any validation, beside the others' 1."""
-_DOUBT, _LEAST_DOUBT = 5.0, 0.015
+_DOUBT, _LEAST_DOUBT, _UNSEEN_DOUBT = 5.0, 0.015, 0.4
 _LEAST_WEIGHT = 0.03
 
 
@@ -19,10 +19,13 @@ class ForecastCombiner(Combiner):
     the prior costs its relative entropy, at a price that falls as the independent errors grow in number.
     """
 
-    def __init__(self, forecasts: Forecasts, valid: Backtest, metric: str) -> None:
-        self.forecasts, self.valid, self.metric = forecasts, valid, valid.defined(metric)
+    def __init__(self, forecasts: Forecasts, valid: Backtest, metric: str, unseen_share: float = 0) -> None:
+        """`unseen_share` is of the series that are too short to be validated. They may want other weights."""
+        self.forecasts, self.valid, self.metric = forecasts, valid.without_spikes(forecasts), valid.defined(metric)
         # A squared error moves twice as much as an absolute one.
-        self.price = (_DOUBT / valid.independent_points**1.2 + _LEAST_DOUBT) * (2 if self.metric.endswith("mse") else 1)
+        self.price = (_DOUBT / valid.independent_points**1.2 + _LEAST_DOUBT + _UNSEEN_DOUBT * unseen_share) * (
+            2 if self.metric.endswith("mse") else 1
+        )
 
     def cost(self, weights: Weights) -> float:
         return self.valid.criterion(self.metric, self.forecasts.point(weights))

@@ -28,6 +28,8 @@ _DOUBTS = np.array([6.0, 80, 40, 40, 80, 80, 80, 80, 80, 20])
 """How many errors the usual scale and each usual slope are worth."""
 _FEW = 60
 """Independent errors that count as much as what is usual, for the shape of a curve or a table."""
+_MARGIN = 1.06
+"""These errors chose the model, and the future strays further than the past."""
 
 
 class Situation(NamedTuple):
@@ -153,7 +155,7 @@ def _fit(situation: Situation, actual: Values, level: float, points: float) -> E
     count = int(np.clip(points // _POINTS_A_TABLE, 1, _MOST_TABLES))
     parts = {float(noise[part].mean()): standard[part] for part in np.array_split(noise.argsort(), count)}
     tables = [trust * np.quantile(part, LEVELS) + (1 - trust) * _usual_table(points) for part in parts.values()]
-    return replace(fitted, noises=list(parts), tables=np.array(tables).tolist())
+    return replace(fitted, noises=list(parts), tables=(_MARGIN * np.array(tables)).tolist())
 
 
 def _regression(features: Values, sizes: Values, points: float) -> list[float]:

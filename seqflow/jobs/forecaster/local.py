@@ -119,3 +119,15 @@ def _effects(history: History, ends: Whole) -> Effects | None:
     values = history.between(Origins(series, firsts), ends[series]).T
     unit, shift = _unit_and_shift(values)
     return Effects.fit(values / unit + shift, _inputs(history, series, firsts, len(values)), history.frame.short_season)
+
+
+def without_effects(history: History, series: Whole, count: int) -> Values:
+    """The last values of those series as they would have been with usual inputs, in any unit: (count, series)"""
+    ends = history.lengths[series]
+    values = history.between(Origins(series, ends - count), ends).T
+    if not history.frame.given:
+        return values
+    unit, shift = _unit_and_shift(values)
+    values, season = values / unit + shift, history.frame.short_season
+    given = history.inputs(series, np.maximum(ends + np.arange(-count, 0)[:, None], 0), by_holiday=True)
+    return values / Effects.fit(values, given, season).factors(values, given, season)

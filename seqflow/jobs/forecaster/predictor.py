@@ -41,6 +41,7 @@ from seqflow.sources.frames import are_files, arrow_table
 from seqflow.sources.headers import name_key
 
 _POINTS_FOR_CHOICES = 100_000
+PUBLISHED = "published"
 _ABOUT = "forecaster.json"
 _LONGEST_GAP = 10_000
 
@@ -61,7 +62,9 @@ class Forecaster(Model):
     never_negative: list[str]
     ranges: Ranges
     intervals: dict[str, Intervals]
-    """Each member's, each naive forecast's, and the "model"'s."""
+    """Each member's, each naive forecast's, and the "model"'s, from validation errors. Like its members, the
+    published model has learnt the test period too, so its intervals are also from the errors there.
+    """
     tested_steps: int
     ahead: dict[str, Values]
     """By member, the forecasts past the end of `recent`, so that `predict` need not make them again. NaN if unmade."""
@@ -76,10 +79,17 @@ class Forecaster(Model):
         whole, panel = data.backtest("valid"), data.panel
         valid = whole.answered({name: held_out[name]["valid"] for name in members}).thinned(_POINTS_FOR_CHOICES)
         found = Forecasts.of(valid.request, valid.predictions or {}, with_naive=True)
-        mix, baseline = (combiner := ForecastCombiner(found, valid, choice.score)).choose(members, choice)
+        combiner = ForecastCombiner(found, valid, choice.score, float(np.mean(data.training_ends == 0)))
+        mix, baseline = combiner.choose(members, choice)
         mixes = {"model": mix.weights} | {name: {name: 1.0} for name in found.by_member}
         costs = validation_costs(
             whole, valid, found.point(mix.weights), {name: held_out[name]["valid"] for name in members}
+        )
+        test = data.backtest("test").answered({name: held_out[name]["test"] for name in mix.weights})
+        intervals = {name: valid.intervals(found, own, choice.level) for name, own in mixes.items()}
+        both = valid.then(test.thinned(_POINTS_FOR_CHOICES))
+        intervals[PUBLISHED] = both.intervals(
+            Forecasts.of(both.request, both.predictions or {}), mix.weights, choice.level
         )
         # Which columns these are is checked apart, and their names may change.
         recipe = {name: value for name, value in choice.recipe.items() if name not in ("time", "series", "target")}
@@ -94,13 +104,8 @@ class Forecaster(Model):
             scales={one.name: scale for one, scale in zip(panel.series, data.scales, strict=True)},
             never_negative=[one.name for one in panel.series if not is_signed(one.values)[-1]],
             ranges=ranges_of(panel),
-            intervals={
-                name: Intervals.fit(
-                    found, own, valid.actual, choice.level, data.frame.noise_lag, valid.independent_points
-                )
-                for name, own in mixes.items()
-            },
-            tested_steps=data.backtest("test").tested_steps,
+            intervals=intervals,
+            tested_steps=test.tested_steps,
             ahead={name: held_out[name]["ahead"] for name in mix.weights},
             validation={name: combiner.cost({name: 1}) for name in found.by_member},
             lineage=Lineage(recipe, *digests, costs, int(panel.lengths.sum())),
@@ -119,7 +124,7 @@ class Forecaster(Model):
                 found[is_kept] = self.ahead[name][places[is_kept], : request.steps]
             if len(rows := np.flatnonzero(np.isnan(found[:, 0]))):
                 found[rows] = self.members[name].predict(request.take(rows))
-        return self.intervals["model"].answer(Forecasts.of(request, predictions), self.weights, levels)
+        return self.intervals[PUBLISHED].answer(Forecasts.of(request, predictions), self.weights, levels)
 
     @cached_property
     def _aligned(self) -> dict[str, tuple[int, Series]]:
@@ -226,12 +231,14 @@ class Forecaster(Model):
         return data.backtest("test").answered({name: own["test"] for name, own in held_out.items()})
 
     def score(self, examples: Backtest) -> Evaluation:
+        intervals = self.intervals
         if not examples.predictions:
+            intervals = intervals | {"model": intervals[PUBLISHED]}
             asked = {name: getattr(own, "backtest", own.predict) for name, own in self.members.items()}
             examples = examples.answered({name: ask(examples.request) for name, ask in asked.items()})
         found = Forecasts.of(examples.request, examples.predictions or {}, with_naive=True)
         mixes = {"model": self.weights} | {name: {name: 1.0} for name in found.by_member}
-        return examples.evaluation(found, mixes, self.intervals)
+        return examples.evaluation(found, mixes, intervals)
 
     def validation_cost(self, data: Prepared, choice: Choice) -> float:
         return self.lineage.cost(choice.score, self.frame)

@@ -52,6 +52,26 @@ class Backtest:
         whole = replace(self, predictions=predictions)
         return whole if len(rows) == len(self) else whole.take(rows)
 
+    def then(self, later: "Backtest") -> "Backtest":
+        """Both periods, with the members that both have."""
+        ours, theirs = self.predictions or {}, later.predictions or {}
+        origins = Origins(*map(np.append, self.origins, later.origins))
+        return replace(
+            later,
+            origins=origins,
+            firsts=self.firsts,
+            predictions={name: np.vstack([ours[name], theirs[name]]) for name in theirs},
+        )
+
+    def intervals(self, found: Forecasts, weights: Weights, level: float) -> Intervals:
+        return Intervals.fit(found, weights, self.actual, level, self.history.frame.noise_lag, self.independent_points)
+
+    def without_spikes(self, found: Forecasts) -> "Backtest":
+        """A value further from every forecast than its series' whole range says nothing of which is best."""
+        every, tamed = np.array(list(found.by_member.values())), replace(self)
+        tamed.actual = self.actual.clip(every.min(0) - self._ranges, every.max(0) + self._ranges)
+        return tamed
+
     def some_rows(self, points: int) -> Whole:
         """Spread evenly, with no period that a season could share."""
         share = points / self.history.frame.horizon / len(self)

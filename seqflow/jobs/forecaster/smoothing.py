@@ -23,7 +23,7 @@ _LEAST_WEIGHT = 0.02
 _TEMPERATURE = 4
 """No model is the true one, so differences in AICc overstate the evidence."""
 _FEW_VALUES = 10
-"""With fewer, a trend is damped as hard as can be."""
+"""With fewer, a trend may be a part of the season, and is damped as hard as can be."""
 _STRAIGHT_BETA = 0.02
 """The most, as a share of alpha. A trend that is never damped must not follow the last few values."""
 
@@ -131,7 +131,10 @@ def _fit_form(form: Form, values: Values, indices: Values, suits: Flags, season:
 
     bounds: list[tuple[Any, ...]] = [(-np.inf, np.inf), (_EDGE, 1 - _EDGE)]
     if form.has_trend:  # which takes about a season to change
-        phi = tuple(np.where(counts < _FEW_VALUES, DAMPING[0], np.where(is_damped, bound, 1)) for bound in DAMPING)
+        phi = tuple(
+            np.where((counts < _FEW_VALUES) & (season > 1), DAMPING[0], np.where(is_damped, bound, 1))
+            for bound in DAMPING
+        )
         bounds += [(-np.inf, np.inf), (_EDGE, np.where(is_damped, 1 / season, _STRAIGHT_BETA)), phi]
     bounds += [(_EDGE, 1)] * (form.season != "none")
     low, high = (np.array([bound + 0 * counts for bound in side]) for side in zip(*bounds, strict=True))
