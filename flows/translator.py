@@ -8,7 +8,7 @@ from seqflow.jobs.translator.report import contents
 from seqflow.runtime.stage import Metadata
 from seqflow.runtime.tracking import job_flow, tracked
 from seqflow.tasks.download import download
-from seqflow.tasks.pairs import clean_pairs, split_pairs, statistics_pairs, tokenize_pairs
+from seqflow.tasks.pairs import clean_pairs, glossary_pairs, split_pairs, statistics_pairs, tokenize_pairs
 
 
 @job_flow("translator")
@@ -19,13 +19,14 @@ def train_translator(config: TranslatorConfig, workspace: str | None = None) -> 
 
 
 def prepare(config: TranslatorConfig) -> Preparation:
-    cleaned = clean_pairs(download(config), config.part(PairColumns), config.part(Filtering))
+    cleaned = clean_pairs(data := download(config), config.part(PairColumns), config.part(Filtering))
     if (columns := cleaned.metadata["columns"])["source"]:
         log.info(f'The source is "{columns["source"]}" and the target "{columns["target"]}".')
 
+    terms = [glossary_pairs(data, cleaned, config.encoding)] if config.glossary else []
     examples = split_pairs(cleaned, config.split)
     encoded = tokenize_pairs(examples, config.part(PairTokens))
     counted = statistics_pairs(examples, encoded)
     return Preparation(
-        config, [cleaned, examples, encoded, counted], cleaned.metadata | counted.metadata, findings, contents
+        config, [cleaned, examples, encoded, counted, *terms], cleaned.metadata | counted.metadata, findings, contents
     )

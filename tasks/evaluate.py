@@ -35,7 +35,7 @@ def combining(config: TrainConfig, stages: list[Output], members: list[Output]) 
         pkgutil.resolve_name(job.model),
         any(job.member(one.metadata["member"]).uses_gpu for one in members),
     )
-    inputs = [output for output in stages if output.stage in model.data.stages]
+    inputs = [output for output in stages if output.stage in (*model.data.stages, *model.combining_stages)]
     device = choose_device(config.device_for("evaluate") if uses_gpu else "cpu")
     return {"model": model, "stages": inputs, "members": members, "choice": config.choice, "device": device}
 

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from seqflow.base.files import write_json
 from seqflow.base.settings import Split
 from seqflow.jobs.translator import data as pairs
 from seqflow.jobs.translator.config import Filtering, PairColumns, PairTokens
+from seqflow.jobs.translator.glossary import TERMS_FILE, Glossary
 from seqflow.jobs.translator.prepared import EXAMPLES_FILE, Prepared
 from seqflow.runtime.stage import Metadata, Output, StageContext, stage
 from seqflow.tasks.download import Download
@@ -30,16 +32,25 @@ def split_pairs(out: StageContext, cleaned: Output, shares: Split | None) -> Met
 def tokenize_pairs(out: StageContext, examples: Output, settings: PairTokens) -> Metadata:
     data = Prepared.of(pd.read_parquet(examples.folder / EXAMPLES_FILE), examples.metadata["columns"], settings)
     data.save(out.folder)
-    return {"vocabulary": len(data.tokenizer.vocabulary), "test_rows": examples.metadata["test_rows"]}
+    found = {"vocabulary": len(data.tokenizer.vocabulary), "test_rows": examples.metadata["test_rows"]}
+    return found | {"protected": [kind for kind in data.protection.kinds if kind != "reserved"]}
 
 
 @stage
 def statistics_pairs(out: StageContext, examples: Output, encoded: Output) -> Metadata:
     data = Prepared.load({"split": examples.folder, "tokenize": encoded.folder})
     splits = {
-        "training": len(data.train.sources),
+        "training": int((~data.texts["is_repeat"]).sum()),
         "validation": len(data.valid.sources),
         "test": encoded.metadata["test_rows"],
     }
     source, target = (float(np.median(side.lengths)) - 1 for side in data.train)
     return {"splits": splits, "source_tokens": source, "target_tokens": target}
+
+
+@stage
+def glossary_pairs(out: StageContext, data: Download, cleaned: Output, encoding: str) -> Metadata:
+    terms = Glossary.read(data.files["glossary"], encoding, cleaned.metadata["columns"]).terms
+    data.require_unchanged()
+    write_json(out.folder / TERMS_FILE, terms)
+    return {"terms": len(terms)}

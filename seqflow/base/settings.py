@@ -137,7 +137,7 @@ class FileReading(TableReading):
 
 class Explaining(Settings):
     explain: bool = False
-    """Add the words that drove each label, or what each word of a translation attended to."""
+    """Add the words that drove each label, or a translation's close matches and what it attended to."""
 
 
 class FlowConfig(Settings):

@@ -137,10 +137,10 @@ def predict(
     texts
         What to answer. With none, a language model starts from nothing. For a forecaster, names of series.
     file
-        Take the texts from this file: a table, or a text a line.
+        Take the texts from this file: a table, a text a line, or for a translator .po, .tmx or .xliff.
     output
         Write the answers here: .csv, .tsv, .xlsx, .parquet, .jsonl or plain text. A table keeps its own columns.
-        With --explain, a translator draws its heat maps into .html.
+        A translator fills .po, .tmx or .xliff, and with --explain draws its heat maps into .html.
     force
         Let --output replace a file that predict did not write, or that was edited since.
     device

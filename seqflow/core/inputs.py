@@ -2,7 +2,8 @@
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from seqflow.sources.tables import Table
@@ -15,6 +16,8 @@ class Inputs(NamedTuple):
     """The table that they came from, or its first part."""
     next_row: Callable[[], list[Any]] = list
     """The cells of the row that was answered last, to write the answer beside. Rows pile up unless this is called."""
+    writers: Mapping[str, Callable[[Iterator[dict[str, Any]], Path], None]] = {}
+    """By suffix, what writes the answers in a format of the job's own."""
 
     @classmethod
     def of_parts(cls, first: Table, rest: Iterable[Table], places: list[int]) -> "Inputs":

@@ -45,6 +45,10 @@ class Model(ABC):
     """An input that it can answer."""
     requirements: ClassVar[tuple[str, ...]] = ()
     """What an exported model needs installed, whatever its members."""
+    always_kept: ClassVar[tuple[str, ...]] = ("network",)
+    """Members that are saved even without weight, as the baseline is. `evaluate` always shows the network."""
+    combining_stages: ClassVar[tuple[str, ...]] = ()
+    """Stages that `combine` reads and no member does, so that a change to one fits nothing again."""
 
     members: dict[str, Member]
     weights: Weights
@@ -143,8 +147,7 @@ class Model(ABC):
         return judge(new, champion.evaluate(fair), metric, answering, self.gain_over(champion))
 
     def save(self, folder: Path) -> None:
-        """A member without weight is left out, but for the baseline and the network, which `evaluate` always shows."""
-        kept = {*self.weights, self.baseline, "network"}
+        kept = {*self.weights, self.baseline, *self.always_kept}
         kept |= {needed for name in self.weights for needed in self.members[name].needs}
         names = [name for name in self.members if name in kept]
         for name in names:

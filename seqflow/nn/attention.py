@@ -15,6 +15,8 @@ class Memory(NamedTuple):
     """(batch, source, size), projected once a sentence and not once a step."""
     bias: Tensor
     """(batch, source): minus infinity at padding, and 0 elsewhere."""
+    cues: Tensor
+    """(batch, source, any size), for a decoder's own use."""
 
     def take(self, rows: Tensor) -> "Memory":
         return Memory(*(part[rows] for part in self))
@@ -26,15 +28,15 @@ class AdditiveAttention(nn.Module):
         self.query, self.key = nn.Linear(queries, size, bias=False), nn.Linear(states, size)
         self.energy = nn.Parameter(torch.randn(size) / size**0.5)
 
-    def forward(self, queries: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+    def forward(self, queries: Tensor, memory: Memory, prior: Tensor | float = 0) -> tuple[Tensor, Tensor]:
         """Returns the contexts, (time, rows, width), and the weights, (time, rows, source).
 
         queries: (time, rows, queries). A sentence may have several rows side by side, one for each hypothesis in
-        its beam. They share its memory, which is never copied.
+        its beam. They share its memory, which is never copied. `prior` adds to the energies: (batch, rows of one sentence * time, source).
         """
         (time, rows, _), batch = queries.shape, len(memory.keys)
         asked = self.query(queries).transpose(0, 1).reshape(batch, -1, 1, len(self.energy))
         energies = (asked + memory.keys[:, None]).tanh_() @ self.energy
-        weights = (energies.float() + memory.bias[:, None]).softmax(2)
+        weights = (energies.float() + memory.bias[:, None] + prior).softmax(2)
         contexts = weights.to(memory.values.dtype) @ memory.values
         return contexts.view(rows, time, -1).transpose(0, 1), weights.view(rows, time, -1).transpose(0, 1)

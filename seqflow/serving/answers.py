@@ -13,6 +13,7 @@ from seqflow.base.files import overwriting
 from seqflow.base.settings import TrainConfig
 from seqflow.base.workspace import Workspace
 from seqflow.report.wording import number, shaded_grid
+from seqflow.serving.predictor import plain
 from seqflow.sources.headers import name_key
 from seqflow.sources.outputs import OutputRecord
 from seqflow.sources.paths import local_files
@@ -85,6 +86,9 @@ def write_answers(answers: Answers, inputs: "Inputs", output: Path | None, as_js
     answers = (answer for answer, _ in beside)
     if output is None:
         _write_lines(answers, sys.stdout, as_json, alone)
+    elif write := inputs.writers.get(output.suffix.lower()):
+        with overwriting(output) as draft:
+            write(answers, draft)
     elif output.suffix.lower() == ".html":
         _write_heat_maps(answers, output)
     elif output.suffix.lower() in WRITABLE:
@@ -97,8 +101,13 @@ def write_answers(answers: Answers, inputs: "Inputs", output: Path | None, as_js
 def _write_lines(answers: Answers, file: TextIO, as_json: bool, alone: bool) -> None:
     for answer in answers:
         maps = [] if as_json else answer.pop("attention", [])
-        line = json.dumps(answer, allow_nan=False) if as_json else "\t".join(_fields(answer))
+        matches = [] if as_json else answer.pop("matches", [])
+        line = (
+            json.dumps(answer, allow_nan=False) if as_json else "\t".join(_fields(answer if matches else plain(answer)))
+        )
         print(line if alone else line.replace("\n", "\\n"), file=file)
+        for match in matches:
+            print(f"  {match['similarity']:4.0%}  {match['source']!r} → {match['translation']!r}", file=file)
         for attention in maps:
             print(shaded_grid(attention), file=file)
 
@@ -107,7 +116,7 @@ def _fields(answer: dict[str, Any]) -> Iterator[str]:
     """The texts that lead an answer speak for themselves."""
     is_leading = True
     for name, value in answer.items():
-        is_leading &= isinstance(value, str) or name == "time"
+        is_leading &= (isinstance(value, str) or name == "time") and name != "origin"
         for key, own in _columns({name: value}).items() if isinstance(value, dict) else [(name, value)]:
             yield str(own) if is_leading else f"{key}={own if isinstance(own, str) else _shown(own)}"
 

@@ -31,6 +31,11 @@ class Predictor:
         return read, self.model.answers(read.values, asking)
 
 
+def plain(answer: dict[str, Any]) -> dict[str, Any]:
+    """A text and its `origin` alone are still just a text, in a file of lines or a list of predictions."""
+    return {name: value for name, value in answer.items() if name != "origin"} if len(answer) == 2 else answer
+
+
 def flattened(rows: list[dict[str, Any]]) -> list[Any]:
     """An answer that is a single thing, such as a text, stands for itself."""
-    return rows if rows and len(rows[0]) > 1 else [value for row in rows for value in row.values()]
+    return rows if rows and len(plain(rows[0])) > 1 else [value for row in rows for value in plain(row).values()]

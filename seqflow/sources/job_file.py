@@ -45,7 +45,7 @@ def read_job_file(path: Path) -> tuple[str, dict[str, Any]]:
     if "job" not in settings:
         raise InputError(f"{path} must name its job and its data, as in:\n  job: lm\n  data: novel.txt")
     for key in settings:
-        if key in ("data", "valid", "test") or key.endswith("_file"):
+        if key in ("data", "valid", "test", "glossary") or key.endswith("_file"):
             settings[key] = _beside(path, key, settings[key])
     if isinstance(output := settings.get("predictions"), str):
         settings["predictions"] = str(path.parent / os.path.expanduser(output))

@@ -23,7 +23,7 @@ MAX_BEAM = 100
 
 class PairColumns(TableReading):
     source: Name | None = None
-    """The column to translate from. It and the target are worked out when only one reading makes sense."""
+    """The column or the language to translate from. Both sides are worked out if only one reading makes sense."""
     target: Name | None = None
     """The column to translate into."""
 
@@ -53,6 +53,8 @@ class PairTokens(Settings):
     """Subwords, which can spell any word; whole words; or characters."""
     max_vocabulary: int | None = Field(None, ge=8, le=200_000)
     """The most tokens, for both sides together. By default it follows the data."""
+    protect: Literal["auto", "none"] = "auto"
+    """auto carries placeholders, markup, code, URLs, numbers and new names over exactly, where the pairs do so."""
 
 
 class NetworkSettings(Training):
@@ -86,14 +88,15 @@ class TranslatorChoice(Choice):
 
 
 class TranslatorConfig(NetworkSettings, PairTokens, Filtering, TranslatorChoice, PairColumns, TrainConfig):
-    """A translator from pairs of texts: an encoder and a decoder with attention, beside a word-by-word baseline."""
+    """A translator from pairs of texts: a memory and an attention network, beside a word-by-word baseline."""
 
     job: ClassVar[str] = "translator"
     choice_settings: ClassVar[type[Choice]] = TranslatorChoice
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "textbook": {"decoder": "textbook", "tokens": "word", "embedding": 256, "width": 512, "layers": 2}
         | {"dropout": 0.5, "smoothing": 0, "teacher_forcing": "linear", "batch_tokens": 1024, "max_output": 50}
-        | {"learning_rate": 1e-3, "schedule": "plateau", "patience": 3, "epochs": 30, "use": "network"},
+        | {"learning_rate": 1e-3, "schedule": "plateau", "patience": 3, "epochs": 30, "use": "network"}
+        | {"protect": "none"},
         "debug": {"embedding": 16, "width": 16, "epochs": 1},
     }
 
@@ -103,6 +106,8 @@ class TranslatorConfig(NetworkSettings, PairTokens, Filtering, TranslatorChoice,
     """The same for --valid."""
     test_target_file: Source | None = None
     """The same for --test."""
+    glossary: Source | None = None
+    """Terms that must be used: a table of source terms and their translations."""
     preset: Literal["textbook", "debug"] | None = None
     """textbook is the classroom's network; debug runs every stage in seconds. Your own settings win."""
 
@@ -118,7 +123,8 @@ class TranslatorConfig(NetworkSettings, PairTokens, Filtering, TranslatorChoice,
     @property
     def sources(self) -> dict[str, str]:
         named = {"train": self.target_file, "valid": self.valid_target_file, "test": self.test_target_file}
-        return super().sources | {f"{split}_target": source for split, source in named.items() if source}
+        sources = super().sources | {f"{split}_target": source for split, source in named.items() if source}
+        return sources | ({"glossary": self.glossary} if self.glossary else {})
 
 
 class Searching(Settings):

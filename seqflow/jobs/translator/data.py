@@ -12,11 +12,12 @@ import pandas as pd
 from seqflow.base.errors import InputError
 from seqflow.base.settings import Split
 from seqflow.core.splits import held_out_shares, split_by_hash
+from seqflow.jobs.translator.bilingual import SUFFIXES, Bilingual, base_language, format_of
 from seqflow.jobs.translator.columns import pair_columns, read_pair_table
 from seqflow.jobs.translator.config import Filtering, PairColumns
 from seqflow.jobs.translator.tokens import tidy
-from seqflow.sources.tables import MAX_TABLE_BYTES
-from seqflow.sources.text import Files, describe, read_lines, survey
+from seqflow.sources.tables import MAX_TABLE_BYTES, TABLE_SUFFIXES
+from seqflow.sources.text import Files, describe, documents, read_lines, survey
 from seqflow.text.fingerprints import Fingerprints
 from seqflow.text.sentences import text_hashes
 
@@ -27,10 +28,14 @@ MOST_HELD_OUT = 1000
 @dataclass
 class Pairs:
     rows: pd.DataFrame
-    """With `source`, `target` and `hash`."""
+    """With `source` and `target`, both tidy; those as they were written, and their `context`; and `hash`."""
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def sources(self) -> list[str]:
+        return self.rows["written_source"].tolist()
 
 
 def source_hashes(sources: list[str]) -> Fingerprints:
@@ -42,7 +47,17 @@ def read_pairs(
     files: list[Path], target_files: list[Path] | None, columns: PairColumns, like: dict[str, Any] | None = None
 ) -> tuple[pd.DataFrame, dict[str, Any], Counter[str]]:
     """Every row that holds anything, the columns that were read, and what was passed over."""
-    if target_files:
+    contexts: list[str] | str = ""
+    if bilingual := [] if target_files else read_bilingual(files, columns, like or {}):
+        units = [unit for file in bilingual for unit in file.units()]
+        if not (done := [unit for unit in units if unit.target.strip()]):
+            raise InputError(f"{describe(files)} has no finished translation. Give a file that holds some.")
+        sources, targets, contexts = (
+            [getattr(unit, name) for unit in done] for name in ("source", "target", "context")
+        )
+        chosen = {"source": bilingual[0].source_language, "target": bilingual[0].target_language}
+        skipped = Counter({"untranslated or awaiting review": len(units) - len(done)})
+    elif target_files:
         sources, targets = _parallel_lines(files, target_files, columns.encoding)
         chosen, skipped = {"source": None, "target": None}, Counter[str]()
     else:
@@ -51,12 +66,13 @@ def read_pairs(
             raise InputError(f"{table.source} has a header and no rows. Give a file that holds some pairs.")
         places = pair_columns(table, columns, like or {})
         sources, targets = map(table.column, places)
-        chosen, skipped = {"source": table.titles[places[0]], "target": table.titles[places[1]]}, table.skipped  # type: ignore[dict-item]
+        chosen, skipped = {"source": table.titles[places[0]], "target": table.titles[places[1]]}, table.skipped
         # Either side may hold the unquoted comma, so there is no telling where they part. A tab is never in a text.
         for row, cells in enumerate(table.rows if table.separator != "\t" else []):
             if any(str(cell or "").strip() for cell in cells[table.declared_width :]):
                 raise table.overflow(table.places[row], "text")
     rows = pd.DataFrame({"source": list(map(tidy, sources)), "target": list(map(tidy, targets))}, dtype=str)
+    rows = rows.assign(written_source=sources, written_target=targets, context=contexts)
     is_blank = (rows["source"] == "") & (rows["target"] == "")
     if is_blank.all():
         raise InputError(f"{describe(files)} is empty. Give a file that holds some pairs.")
@@ -66,6 +82,35 @@ def read_pairs(
         chosen,
         skipped + Counter({"blank row": int(is_blank.sum())}),
     )
+
+
+def read_bilingual(files: list[Path], columns: PairColumns, like: dict[str, Any]) -> list[Bilingual]:
+    """Those that are PO, TMX or XLIFF files. Others beside them, such as compiled .mo files, are passed over."""
+    if not (suffixes := [document.suffix for document in documents(files)]) or set(suffixes).isdisjoint(SUFFIXES):
+        return []
+    if tables := set(suffixes) & TABLE_SUFFIXES:
+        raise InputError(
+            f"{describe(files)} has {min(tables)} tables beside bilingual files. Name one kind, as in *.po"
+        )
+    survey(files, MAX_TABLE_BYTES)
+    wanted = [
+        getattr(columns, side) or (like.get(side) if base_language(like.get(side)) else None)
+        for side in ("source", "target")
+    ]
+    found, language = [], base_language(wanted[1])
+    for document in (document for document in documents(files) if document.suffix in SUFFIXES):
+        file = format_of(document.suffix).read(document, *wanted)
+        if (own := base_language(file.target_language)) and own != (language := language or own):
+            if columns.target and len(suffixes) > 1:
+                continue
+            raise InputError(
+                f"{document.name} is in {own}, and {'the model' if like else 'another file'} in {language}. "
+                + (f"If it is the language that you want, add --target {own}." if like else "Choose one with --target.")
+            )
+        found.append(file)
+    if not found:
+        raise InputError(f"No file of {describe(files)} is in {columns.target}. Check --target.")
+    return found
 
 
 def _parallel_lines(files: list[Path], target_files: list[Path], encoding: str) -> tuple[list[str], list[str]]:
@@ -117,7 +162,7 @@ def clean_pairs(files: Files, columns: PairColumns, rules: Filtering) -> tuple[p
         )
     if left_out:
         notes.append(f"Pairs that are not trained on ({left_out}).")
-    rows = rows.assign(is_fit=reason == "")[~(is_own & is_empty)]
+    rows = rows.assign(is_fit=reason == "", is_own=is_own)[~(is_own & is_empty)]
     return rows, {"rows": usable, "dropped": dict(dropped), "columns": chosen, "notes": notes}
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from seqflow.base.progress import check_wanted, log
 from seqflow.jobs.translator.config import Searching
 from seqflow.jobs.translator.lstm import EncoderDecoder
 from seqflow.jobs.translator.search import Hypothesis, beam_search
-from seqflow.jobs.translator.tokens import decode, encode
+from seqflow.jobs.translator.tokens import HINTS, SLOTS, decode, encode
 from seqflow.nn.batching import length_buckets
 from seqflow.text.sentences import Encoded
 from seqflow.text.tokenizer import Tokenizer
@@ -20,7 +21,7 @@ from seqflow.text.vocabulary import BOS, EOS, UNK
 
 _BATCH_TOKENS = 6000
 """Source tokens times the beam."""
-_BREAKS = (r"(?<=[.!?…])\s+|(?<=[。！？])", r"(?<=[,;:])\s+|(?<=[，；：、])", r"\s+", r"(?<=.)")
+_BREAKS = (r"(?<=[.!?…])\s+|(?<=[。！？])", r"(?<=[,;:])\s+|(?<=[，；：、])", r"\s+", rf"(?<=[^{HINTS}])")
 
 
 class Part(NamedTuple):
@@ -51,10 +52,19 @@ class Decoder:
         sources = encode(self.tokenizer, [piece for own in pieces for piece in own])
         if divided := sum(len(own) > 1 for own in pieces):
             log.warning(f"Inputs longer than those of training were translated piece by piece: {divided:,}.")
-        if unknown := int((sources.ids == UNK).sum()):
+        unknown = int((sources.ids == UNK).sum()) - sum(self._unknown_marks(sentence) for sentence in sentences)
+        if unknown > 0:
             log.warning(f"Tokens that training never saw, and that cannot be translated: {unknown:,}.")
         parts = iter(self._search(sources, options))
         return [[next(parts) for _ in own] for own in pieces]
+
+    def _unknown_marks(self, sentence: str) -> int:
+        """A span comes out even if training had none."""
+        return sum(map(sentence.count, self._untrained_marks))
+
+    @cached_property
+    def _untrained_marks(self) -> set[str]:
+        return {*SLOTS, *HINTS} - set(self.tokenizer.vocabulary.tokens)
 
     def _search(self, sources: Encoded, options: Searching) -> list[Part]:
         limits = (
@@ -62,9 +72,10 @@ class Decoder:
         )
         found: dict[int, Part] = {}
         width, device = max(options.beam, options.n_best), self.network.device
+        slots = [id_ for id_ in self.tokenizer.vocabulary.to_ids(list(SLOTS)) if UNK < id_ < self.network.shape.outputs]
         for rows in length_buckets(sources.lengths, _BATCH_TOKENS * (1 if device.type == "cpu" else 16) // width):
             source, own_limits = (torch.from_numpy(array).to(device) for array in (sources.padded(rows), limits[rows]))
-            beams = beam_search(self.network, source, own_limits, width, options.length_penalty)
+            beams = beam_search(self.network, source, own_limits, width, options.length_penalty, slots)
             found |= {row: Part(sources[row].tolist(), beam) for row, beam in zip(rows.tolist(), beams, strict=True)}
         if cut := sum(len(part.hypotheses[0].ids) >= limits[row] for row, part in found.items()):
             log.warning(f"Translations that were stopped at their limit of length: {cut:,}.")

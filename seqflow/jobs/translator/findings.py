@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 
 from seqflow.core.scores import Evaluation
-from seqflow.jobs.translator.config import Searching
+from seqflow.jobs.translator.config import Searching, Translating
 from seqflow.jobs.translator.data import Pairs
 from seqflow.jobs.translator.predictor import Translator
 from seqflow.jobs.translator.prepared import Prepared
+from seqflow.jobs.translator.translating import Request, translate
 
 _SHOWN = 5
 _TIMED_SENTENCES = 200
 
 
 def findings(model: Translator, data: Prepared, test: Pairs, on_test: Evaluation) -> dict[str, Any]:
-    scorer, (sources, targets) = model.scorer(test), (test.rows[side].tolist() for side in ("source", "target"))
+    scorer, sources, targets = model.scorer(test), test.sources, test.rows["target"].tolist()
     outputs = on_test.answers | {"baseline": on_test.answers[model.baseline]}
     network: Any = model.members.get("network")
     if network:
@@ -54,8 +55,9 @@ def findings(model: Translator, data: Prepared, test: Pairs, on_test: Evaluation
         ]
         if network.network.shape.attends:
             typical = np.argsort(np.abs(lengths - min(np.median(lengths), 60)), kind="stable")[:2]
-            found = network.search([sources[row] for row in typical], Searching())
-            details["attention"] = [network.attention(parts[0]) for parts in found if parts]
+            request = Request([sources[row] for row in typical], Translating(explain=True))
+            found = translate(network, model.protection, model.glossary, request)
+            details["attention"] = [one for answer in found for one in answer["attention"][:1]]
     return {
         "signatures": scorer.signatures,
         "example": shown(by_quality[len(sources) // 2 :], "model")[0],

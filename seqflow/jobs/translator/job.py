@@ -13,6 +13,7 @@ class TranslatorJob(Job):
     model = "seqflow.jobs.translator.predictor:Translator"
     members = {
         "word_by_word": "seqflow.jobs.translator.members.word_by_word:WordByWord",
+        "memory": "seqflow.jobs.translator.members.memory:Memory",
         "network": "seqflow.jobs.translator.members.network:Network",
     }
     options = Translating

@@ -1,7 +1,7 @@
 """One encoder, and the decoders that read it."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -25,15 +25,38 @@ class Shape:
     layers: int
     dropout: float
     max_output: int | None = None
+    translations: int = 0
+    """How many of a source token's likeliest translations it votes for."""
+    growth: float = 1.0
+    """A target's usual length, in those of its source."""
 
 
 class Decoded(NamedTuple):
     features: Tensor
     """(time, rows, size), for the output layer."""
     state: Tensor
-    """(layers, 2, rows, width)"""
+    """(layers, 2, rows, width). For an alignment prior, a further layer counts the steps."""
     attention: Tensor | None
     """(time, rows, source)"""
+
+
+class AlignmentPrior(nn.Module):
+    """Where to look before anything is learnt: near the diagonal, and just after what the last token translated."""
+
+    def __init__(self, growth: float) -> None:
+        super().__init__()
+        self.growth = growth
+        # Both are a tenth of their effect, so that they are learnt fast.
+        self.pull, self.shifts = nn.Parameter(torch.tensor(0.15)), nn.Parameter(torch.tensor([0.0, 0.3, 0.1]))
+
+    def forward(self, embedded: Tensor, steps: Tensor, cues: Tensor) -> Tensor:
+        """embedded: (time, rows, size); steps: (time, rows); cues: (batch, source, size)"""
+        batch, length, size = cues.shape
+        match = (embedded.transpose(0, 1).reshape(batch, -1, size) @ cues.transpose(1, 2)).float() / size
+        after = functional.pad(match, (len(self.shifts) - 1, 0)).unfold(2, len(self.shifts), 1).flip(3)
+        expected = steps.T.reshape(batch, -1, 1) / self.growth
+        distance = (torch.arange(length, device=cues.device) - expected).abs() / (expected + 1).sqrt()
+        return 10 * ((after * self.shifts).sum(3) - self.pull * distance)
 
 
 class StackedDecoder(nn.Module):
@@ -53,6 +76,7 @@ class StackedDecoder(nn.Module):
         self.second = Recurrent("lstm", width + size * shape.attends, width, layers=1, dropout=0)
         self.merge, self.norm = nn.Linear(2 * width + size * shape.attends, size), nn.LayerNorm(size)
         self.value, self.value_norm = nn.Linear(2 * width, size), nn.LayerNorm(size)
+        self.prior = AlignmentPrior(shape.growth) if shape.translations else None
 
     def values(self, states: Tensor, embedded: Tensor) -> Tensor:
         values: Tensor = self.value_norm(self.value(states)) + embedded
@@ -61,12 +85,16 @@ class StackedDecoder(nn.Module):
     def forward(self, embedded: Tensor, state: Tensor, memory: Memory) -> Decoded:
         rate = self.dropout * self.training
         read, first_state = self.first(embedded, state[:1])
-        context, weights = self.attention(read, memory) if self.attention else (None, None)
+        steps = state[2:, 0, :, 0] + torch.arange(len(read), device=read.device)[:, None] if self.prior else None
+        prior = self.prior(embedded, steps, memory.cues) if self.prior else 0
+        context, weights = self.attention(read, memory, prior) if self.attention else (None, None)
         both = locked_dropout(read if context is None else torch.cat([read, context], 2), rate)
-        written, second_state = self.second(both, state[1:])
+        written, second_state = self.second(both, state[1:2])
         features = self.merge(torch.cat([both, locked_dropout(written, rate)], 2))
         features = self.norm(features if context is None else features + context / 2)
-        return Decoded(locked_dropout(features, rate / 2), torch.cat([first_state, second_state]), weights)
+        return Decoded(
+            locked_dropout(features, rate / 2), torch.cat([first_state, second_state, state[2:] + len(read)]), weights
+        )
 
 
 class TextbookDecoder(nn.Module):
@@ -118,6 +146,23 @@ class EncoderDecoder(Shaped):
         size = shape.width + (2 * shape.width + shape.embedding) * shape.attends
         self.output = None if is_stacked else nn.Parameter(torch.randn(shape.outputs, size) / size)
         self.bias = nn.Parameter(torch.zeros(shape.outputs))
+        if shape.translations:
+            self.register_buffer("lexicon", torch.zeros(shape.vocabulary, shape.translations, dtype=torch.long))
+            self.register_buffer("chances", torch.zeros(shape.vocabulary, shape.translations))
+
+    def take_lexicon(self, ids: Any, chances: Any) -> None:
+        self.lexicon, self.chances = torch.from_numpy(ids), torch.from_numpy(chances)
+
+    def translated(self, source: Tensor) -> Tensor:
+        """For each token, the weighted sum of its likeliest translations' vectors.
+
+        Added to what attention reads, it makes an untrained network translate word by word, which small data could
+        not teach it in time.
+        """
+        ids, chances = self.lexicon[source].flatten(0, 1), self.chances[source].flatten(0, 1)
+        summed = functional.embedding_bag(ids, self.vectors, mode="sum", per_sample_weights=chances)
+        vectors: Tensor = summed.view(*source.shape, -1) * self.shape.embedding**0.5
+        return vectors
 
     def embed(self, ids: Tensor) -> Tensor:
         embedded: Tensor = functional.embedding(ids, self.vectors) * self.shape.embedding**0.5
@@ -128,14 +173,18 @@ class EncoderDecoder(Shaped):
         is_padding, width, attention = source == PAD, self.shape.width, self.decoder.attention
         lengths, embedded = (~is_padding).sum(0), self.embed(source) if embedded is None else embedded
         states = self.encoder(embedded, lengths)
+        embedded = embedded + self.translated(source) if self.shape.translations else embedded
         rows = torch.arange(len(lengths), device=source.device)
         last = torch.cat([states[lengths - 1, rows, :width], states[0, :, width:]], 1)
         state = self.bridge(last).tanh().view(len(rows), -1, 2, width).permute(1, 2, 0, 3).contiguous()
+        state = functional.pad(state.float(), (0,) * 7 + (1,)) if self.shape.translations else state
         states = locked_dropout(states, self.shape.dropout * self.training).transpose(0, 1).contiguous()
         bias = torch.where(is_padding.T, -torch.inf, 0)
         if not attention:
-            return Memory(states[..., :0], states[..., :0], bias), state
-        return Memory(self.decoder.values(states, embedded.transpose(0, 1)), attention.key(states), bias), state
+            return Memory(states[..., :0], states[..., :0], bias, states[..., :0]), state
+        embedded = embedded.transpose(0, 1)
+        cues = embedded if self.shape.translations else embedded[..., :0]
+        return Memory(self.decoder.values(states, embedded), attention.key(states), bias, cues), state
 
     def decode(self, embedded: Tensor, state: Tensor, memory: Memory) -> Decoded:
         """embedded: (time, rows, embedding), the tokens before those to predict."""

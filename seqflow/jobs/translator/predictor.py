@@ -1,5 +1,6 @@
 """A translator as it is published: sentences in, sentences out."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,30 +10,31 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from seqflow.base.errors import InputError
-from seqflow.base.files import read_json, write_json
+from seqflow.base.files import read_json, value_digest, write_json
 from seqflow.base.progress import log
 from seqflow.base.settings import Choice
-from seqflow.core.combiner import Combiner, Weights
+from seqflow.core.combiner import Combiner, Mix, Weights
 from seqflow.core.contest import shrinkage
 from seqflow.core.inputs import Inputs
 from seqflow.core.member import HeldOut, Member
 from seqflow.core.model import Model
 from seqflow.core.scores import Evaluation
-from seqflow.jobs.translator.columns import own_name, source_column
+from seqflow.jobs.translator.asking import inputs_of
+from seqflow.jobs.translator.bilingual import Unit, base_language
+from seqflow.jobs.translator.columns import own_name
 from seqflow.jobs.translator.config import PairReading, Translating
 from seqflow.jobs.translator.data import Pairs, read_pairs
-from seqflow.jobs.translator.prepared import Prepared, Request
+from seqflow.jobs.translator.glossary import TERMS_FILE, Glossary
+from seqflow.jobs.translator.prepared import Prepared
+from seqflow.jobs.translator.protection import Protection
 from seqflow.jobs.translator.scores import Scorer, bleu_tokenizer
-from seqflow.jobs.translator.tokens import tidy
-from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
+from seqflow.jobs.translator.translating import Request, translate
+from seqflow.sources.frames import batches_of, checked_text
 from seqflow.sources.headers import name_key
-from seqflow.sources.table_files import TABLE_SUFFIXES
-from seqflow.sources.table_parts import table_parts
-from seqflow.sources.tables import Table
-from seqflow.sources.text import documents, read_lines
 from seqflow.text.fingerprints import Fingerprints
 
 _BATCH_CHARACTERS = 200_000
+_SHOWN_MATCHES = 3
 
 
 class TranslationCombiner(Combiner):
@@ -54,16 +56,25 @@ class Translator(Model):
     job = "translator"
     data = Prepared
     answer: ClassVar[dict[str, type]] = {"translation": str}
+    requirements = ("lxml", "polib")
+    always_kept = ("network", "memory")
+    combining_stages = ("glossary",)
 
     columns: dict[str, Any]
     bleu_tokenizer: str
     seen: Fingerprints
+    protection: Protection
+    glossary: Glossary
 
     @classmethod
     def combine(cls, data: Prepared, members: dict[str, Member], held_out: dict[str, HeldOut], choice: Choice) -> Self:
         tokenizer, seen = bleu_tokenizer(data.texts["target"].tolist()), np.unique(data.texts["hash"].to_numpy())
         scorer = Scorer(data.sample.rows["target"].tolist(), tokenizer)
-        mix, baseline = TranslationCombiner(scorer, held_out, choice.metric).choose(members, choice)
+        # The memory answers what it has, and one of the others the rest.
+        mix, baseline = Mix({"memory": 1.0}, 0), None
+        if others := {name: member for name, member in members.items() if name != "memory"}:
+            choice = choice.changed(use="baseline") if choice.use == "memory" else choice
+            mix, baseline = TranslationCombiner(scorer, held_out, choice.metric).choose(others, choice)
         return cls(
             members=members,
             weights=mix.weights,
@@ -71,45 +82,79 @@ class Translator(Model):
             columns=data.columns,
             bleu_tokenizer=tokenizer,
             seen=seen,
+            protection=data.protection,
+            glossary=data.glossary,
         )
 
-    def translate(self, sentences: list[str], member: str, **options: Any) -> list[str]:
-        return [one["translation"] for one in self.members[member].predict(Request(sentences, Translating(**options)))]
+    @property
+    def memory(self) -> Any:
+        return self.members.get("memory")
 
-    def answers(self, inputs: Iterable[str], options: Translating) -> Iterator[dict[str, Any]]:
-        [name] = self.weights
-        for batch in batches_of(map(checked_text, inputs), _BATCH_CHARACTERS):
-            answers = self.members[name].predict(Request(list(map(tidy, batch)), options))
-            if options.explain and "attention" not in answers[0]:
+    def _ask(self, member: str, request: Request) -> list[dict[str, Any]]:
+        if member == "memory":
+            return list(self.memory.predict(request))
+        return translate(self.members[member], self.protection, self.glossary, request)
+
+    def translate(self, sentences: list[str], member: str, **options: Any) -> list[str]:
+        return [one["translation"] for one in self._ask(member, Request(sentences, Translating(**options)))]
+
+    def answers(self, inputs: Iterable[str | Unit], options: Translating) -> Iterator[dict[str, Any]]:
+        contexts = deque[str]()
+
+        def source_of(asked: str | Unit) -> str:
+            contexts.append(asked.context if isinstance(asked, Unit) else "")
+            return checked_text(asked.source if isinstance(asked, Unit) else asked)
+
+        for batch in batches_of(map(source_of, inputs), _BATCH_CHARACTERS):
+            yield from self._answers(batch, [contexts.popleft() for _ in batch], options)
+
+    def _answers(self, sources: list[str], contexts: list[str], options: Translating) -> Iterator[dict[str, Any]]:
+        [name], memory = self.weights, self.memory
+        recalled = [memory and memory.recall(*asked) for asked in zip(sources, contexts, strict=True)]
+        new = [source for source, found in zip(sources, recalled, strict=True) if not found]
+        translated = iter(self._ask(name, Request(new, options)) if new else ())
+        for source, found in zip(sources, recalled, strict=True):
+            own = {"translation": found} if found else next(translated)
+            answer = {"translation": own["translation"], "origin": "memory" if found else "model"}
+            if options.n_best > 1:
+                answer["alternatives"] = own.get("alternatives", [[own["translation"], 0.0]])
+            if options.explain and memory:
+                answer |= {"matches": memory.matches(source, _SHOWN_MATCHES), "attention": own.get("attention", [])}
+            elif options.explain and "attention" not in own:
                 raise InputError("This model translates without attention, so there is nothing for --explain to draw.")
-            yield from answers
+            elif options.explain:
+                answer["attention"] = own["attention"]
+            yield answer
 
     def inputs(self, data: Any, reading: PairReading) -> Inputs:
-        named, trained_on = reading.source or next(iter(reading.text), None), self.columns["source"]
-        parts: Iterator[Table] = iter(())
-        if not are_files(data):
-            table = table_of(data)
-        elif named or reading.separator or any(document.suffix in TABLE_SUFFIXES for document in documents(data)):
-            parts = table_parts(data, reading, [named or trained_on or "source"], lines=True)
-            table = next(parts)
-        else:
-            return Inputs(line for path in data for line in read_lines(path, reading.encoding))
-        if table is None or not table.rows:
-            return Inputs([] if table else texts_of(data), table)
-        place = source_column(table, named, trained_on)
-        if are_files(data) and not named and table.titles[place] not in (own_name(trained_on), "source", "text"):
-            log.info(f'The source is "{table.titles[place]}". If that is wrong, add --source COLUMN or --header no.')
-        return Inputs.of_parts(table, parts, [place])
+        return inputs_of(data, reading, self.columns)
 
     def read(self, files: list[Path], reading: PairReading) -> Pairs:
-        return Pairs(read_pairs(files, list(map(Path, reading.target_file)), reading, self.columns)[0])
+        rows = read_pairs(files, list(map(Path, reading.target_file)), reading, self.columns)[0]
+        return self._not_in_memory(Pairs(rows), trained_only=False)
+
+    def test_examples(self, data: Prepared, held_out: dict[str, HeldOut]) -> Pairs:
+        return self._not_in_memory(data.held_out("test"), trained_only=True)
+
+    def _not_in_memory(self, examples: Pairs, trained_only: bool) -> Pairs:
+        """If it has them all, they are scored as if it had none."""
+        is_new = [not (self.memory and self.memory.has(source, trained_only)) for source in examples.sources]
+        if all(is_new) or not any(is_new):
+            return examples
+        log.warning(
+            f"Sources that the memory has are left out of the scores: {is_new.count(False):,} of {len(is_new):,}."
+        )
+        return Pairs(examples.rows[is_new])
 
     def scorer(self, data: Pairs) -> Scorer:
         return Scorer(data.rows["target"].tolist(), self.bleu_tokenizer)
 
     def score(self, examples: Pairs) -> Evaluation:
-        found = {name: self.translate(examples.rows["source"].tolist(), name) for name in self.members}
-        found["model"] = found[next(iter(self.weights))]
+        found = {name: self.translate(examples.sources, name) for name in self.members}
+        found["model"] = [
+            (self.memory and self.memory.recall(source, for_scoring=True)) or own
+            for source, own in zip(examples.sources, found[next(iter(self.weights))], strict=True)
+        ]
         return self.scorer(examples).evaluation(found, examples.rows["hash"].to_numpy())
 
     def unseen(self, examples: Pairs) -> Pairs:
@@ -121,9 +166,26 @@ class Translator(Model):
         if usual and (chrf := -champion.evaluate(data.sample).cost("chrf")) < 0.6 * usual:
             yield f"the champion's chrF falls from {usual:.1f} to {chrf:.1f}, as when the two sides are out of step"
 
+    @property
+    def answering(self) -> dict[str, Any]:
+        terms = self.glossary.terms
+        return {
+            "glossary": f"{len(terms):,} terms ({value_digest(terms)[:6]})" if terms else None,
+            "memory": bool(self.memory),
+        }
+
+    def gain_over(self, champion: Self) -> str:
+        if not (self.memory and champion.memory):
+            return ""
+        ours, theirs = (
+            set(map(tuple, model.memory.pairs[["source", "target"]].to_numpy())) for model in (self, champion)
+        )
+        return f"its memory has pairs that the champion's lacks ({len(ours - theirs):,})" * bool(ours - theirs)
+
     def incompatibility(self, champion: Self, metric: str) -> str | None:
         ours, theirs = (
-            [name_key(own_name(name) or "") for name in model.columns.values()] for model in (self, champion)
+            [base_language(name) or name_key(own_name(name) or "") for name in model.columns.values()]
+            for model in (self, champion)
         )
         if all(ours + theirs) and ours != theirs and set(ours) & set(theirs):
             return f"it translates {' to '.join(ours)} and the champion {' to '.join(theirs)}"
@@ -134,8 +196,12 @@ class Translator(Model):
 
     def save_own(self, folder: Path) -> None:
         write_json(folder / "translator.json", {"columns": self.columns, "bleu_tokenizer": self.bleu_tokenizer})
+        write_json(folder / TERMS_FILE, self.glossary.terms)
+        self.protection.save(folder)
         save_file({"seen": self.seen}, folder / "seen.safetensors")
 
     @classmethod
     def load_own(cls, folder: Path) -> dict[str, Any]:
-        return {**read_json(folder / "translator.json"), **load_file(folder / "seen.safetensors")}
+        terms = read_json(folder / TERMS_FILE) if (folder / TERMS_FILE).exists() else {}
+        rules = {"protection": Protection.load(folder), "glossary": Glossary(terms)}
+        return {**read_json(folder / "translator.json"), **load_file(folder / "seen.safetensors"), **rules}

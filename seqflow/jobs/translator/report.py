@@ -32,6 +32,7 @@ def contents(metadata: dict[str, Metadata]) -> Contents:
     if "train" in metadata:
         sections.append(learning_section(metadata["train"]))
     sections.append(_reading_section(cleaned, metadata["statistics"]))
+    sections[-1].blocks.append(Paragraph(_protection_words(metadata)))
     return Contents(evaluated["verdict"], cleaned["notes"] + overlap_notes(evaluated), sections)
 
 
@@ -72,6 +73,14 @@ def _length_section(groups: list[Metadata]) -> Section:
 
     caption = "A decoder without attention must carry the whole source in one vector, and so falls off with length."
     return Section("Quality by length", [Picture("quality-by-length", svg(draw, 3.2), caption)])
+
+
+def _protection_words(metadata: dict[str, Metadata]) -> str:
+    kinds = ", ".join(kind.replace("_", " ") for kind in metadata["tokenize"]["protected"])
+    words = f"These kinds of span are carried over exactly: {kinds}." if kinds else "No span is protected."
+    if memory := metadata.get("memory"):
+        words += f" The memory holds {memory['pairs']:,} pairs, and the scores are of sources that it is not asked for."
+    return words + (f" The glossary has {metadata['glossary']['terms']:,} terms." if "glossary" in metadata else "")
 
 
 def _reading_section(cleaned: Metadata, counted: Metadata) -> Section:

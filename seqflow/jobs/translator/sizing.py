@@ -51,6 +51,8 @@ def choose_sizes(data: Prepared, settings: NetworkSettings, device: str) -> Size
         # The more often a pair comes round, the more easily it is learnt by heart.
         dropout=round(min(0.06 * math.log2(1 + passes), 0.3), 2) if settings.dropout is None else settings.dropout,
         max_output=settings.max_output,
+        growth=round(len(data.train.targets.ids) / len(data.train.sources.ids), 2),
+        translations=4 * (settings.decoder == "stacked" and settings.attention == "additive"),
     )
     plan = Plan(
         epochs=epochs,

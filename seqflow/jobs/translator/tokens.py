@@ -19,6 +19,10 @@ from seqflow.text.sentences import Encoded
 from seqflow.text.tokenizer import Tokenizer
 from seqflow.text.vocabulary import MARKS, Vocabulary
 
+SLOTS = "".join(map(chr, range(0x10FF00, 0x10FF06)))
+"""Private-use characters that stand for protected spans, in turn."""
+HINTS = "".join(map(chr, range(0x10FF20, 0x10FF38)))
+"""One stands before each slot of a source, for the kind of its span."""
 _SPACES = re.compile("[ \x00-\x1f\x7f\x85\u2028\u2029\ufeff]+")
 _SAMPLE_SENTENCES = 5000
 
@@ -72,9 +76,9 @@ def _merges(characters: int) -> int:
 
 
 def _with_lone_digits(counts: pa.Table) -> pa.Table:
-    """No merge is then learnt across a digit, so any number is copied by the same ten tokens."""
+    """No merge is then learnt across a digit, so any number is copied by the same ten tokens. Slots stay single too."""
     parts: Counter[str] = Counter()
     for word, count in zip(counts["token"].to_pylist(), counts["count"].to_pylist(), strict=True):
-        for part in filter(None, re.split(r"(\d)", word)):
+        for part in filter(None, re.split(rf"([\d{SLOTS}{HINTS}])", word)):
             parts[part] += count
     return pa.table({"token": list(parts), "count": list(parts.values())})

@@ -10,12 +10,14 @@ from torch.nn import functional
 
 from seqflow.base.files import read_json, write_json
 from seqflow.core.member import FitContext, Fitted, NetworkMember
+from seqflow.jobs.translator.alignment import align
 from seqflow.jobs.translator.config import NetworkSettings
 from seqflow.jobs.translator.decoding import Decoder
 from seqflow.jobs.translator.lstm import EncoderDecoder
-from seqflow.jobs.translator.prepared import Prepared, Request
+from seqflow.jobs.translator.prepared import Prepared
 from seqflow.jobs.translator.scores import bleu_tokenizer
 from seqflow.jobs.translator.sizing import choose_sizes
+from seqflow.jobs.translator.translating import Request
 from seqflow.nn.batching import length_buckets
 from seqflow.nn.checkpoint import Tensors
 from seqflow.nn.softmax import IGNORED, smoothed_loss
@@ -75,6 +77,9 @@ class Objective:
         # Starting from how common each token is saves the first few hundred steps.
         counts = np.bincount(data.train.targets.ids, minlength=sizes.shape.outputs) + 1
         self.network.bias.data = torch.tensor(np.log(counts / counts.mean()) / 2, dtype=torch.float32)
+        if sizes.shape.translations:
+            sides = [part for side in data.train for part in (side.ids, side.offsets[1:] - 1)]
+            self.network.take_lexicon(*align(*sides, sizes.shape.vocabulary, sizes.shape.translations))  # type: ignore[call-arg,arg-type]
         self.network.to(device)
         self.carried: Tensors = {}
 
