@@ -113,6 +113,45 @@ def kneser_ney(workspace):
     )
 
 
+def scoring(workspace):
+    """Penn Treebank's 5-gram model on a million lines, from a file to a table of scores, and from a list in Python."""
+    lines = (
+        fetched("ptb", "test").read_text(encoding="utf-8").splitlines()
+        + fetched("ptb", "valid").read_text(encoding="utf-8").splitlines()
+    )
+    (path := Path(workspace, "lines.txt")).write_text("\n".join(lines * 140) + "\n", encoding="utf-8")
+    seqflow(workspace, "train", "lm", "ptb", "--tokens", "whitespace", "--lines", "--use", "baseline")
+    seqflow(workspace, "export", "ptb", arpa := Path(workspace, "ptb.arpa"))
+    driver = HERE / "drivers" / "scoring.py"
+    theirs = run(peer("kenlm", "bin", "python"), driver, "kenlm", arpa, path, Path(workspace, "theirs.csv"))
+    ours = seqflow(workspace, "predict", "ptb", "--score", "--file", path, "--output", Path(workspace, "ours.csv"))
+    record(
+        "Score 1,000,000 lines into a table",
+        "`kenlm` module",
+        "",
+        theirs.seconds,
+        theirs.peak_megabytes,
+        "",
+        ours,
+        ours.seconds,
+    )
+    theirs, ours = (
+        run(peer("kenlm", "bin", "python"), driver, "kenlm", arpa, path),
+        run(sys.executable, driver, workspace, "ptb", path),
+    )
+    scores = [f"perplexity {own.output['perplexity']:.2f}" for own in (theirs, ours)]
+    record(
+        "The same from a list, model open",
+        "`kenlm` module",
+        scores[0],
+        theirs.output["seconds"],
+        theirs.peak_megabytes,
+        scores[1],
+        ours,
+        ours.output["seconds"],
+    )
+
+
 def classifying(workspace):
     """Both go from the raw tables to a test score."""
     if not shutil.which("fasttext"):
@@ -252,4 +291,4 @@ def intents(workspace):
         record(work, "sentence-transformers", "", seconds[0], theirs.peak_megabytes, "", ours, seconds[1])
 
 
-run_parts(__doc__, counting, kneser_ney, classifying, intents, ett, m4, m3, translating)
+run_parts(__doc__, counting, kneser_ney, scoring, classifying, intents, ett, m4, m3, translating)

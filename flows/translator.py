@@ -1,5 +1,6 @@
 """The translator flow."""
 
+from seqflow.base.files import file_digest, value_digest
 from seqflow.base.progress import log
 from seqflow.flows.training import Preparation, train_and_publish
 from seqflow.jobs.translator.config import Filtering, PairColumns, PairTokens, TranslatorConfig
@@ -23,7 +24,8 @@ def prepare(config: TranslatorConfig) -> Preparation:
     if (columns := cleaned.metadata["columns"])["source"]:
         log.info(f'The source is "{columns["source"]}" and the target "{columns["target"]}".')
 
-    terms = [glossary_pairs(data, cleaned, config.encoding)] if config.glossary else []
+    digest = value_digest(list(map(file_digest, data.files.get("glossary", []))))
+    terms = [glossary_pairs(data, cleaned, config.encoding, digest)] if config.glossary else []
     examples = split_pairs(cleaned, config.split)
     encoded = tokenize_pairs(examples, config.part(PairTokens))
     counted = statistics_pairs(examples, encoded)

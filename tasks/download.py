@@ -43,7 +43,7 @@ def download(config: FlowConfig) -> Download:
             claim_predictions(config, own.run.workspace, own.run.registry.client)
         contents = {split: _contents(paths) for split, paths in files.items()}
         _refuse_copies(contents)
-        digest = value_digest(contents)
+        digest = value_digest({split: own for split, own in contents.items() if split not in config.side_sources})
         record = own.run.workspace.stages / f"download-{digest[:16]}" / METADATA_FILE
         own.cached = record.exists()
         with atomic(record) as draft:

@@ -58,6 +58,7 @@ def evaluate(
     found = combined.assess(test, evaluation)
     for member in (output.metadata for output in members):
         found["members"][member["member"]]["seconds"] = round(member["seconds"], 3)
+        found |= member.get("for_result", {})
     found["verdict"] = verdict(evaluation, choice.score, combined.uses, asked_for=choice.use != "best")
     found |= findings(combined, data, test, evaluation)
     if reviewed := combined.review(data, held_out, evaluation, out.folder / ATTACHMENTS):

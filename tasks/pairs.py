@@ -49,7 +49,8 @@ def statistics_pairs(out: StageContext, examples: Output, encoded: Output) -> Me
 
 
 @stage
-def glossary_pairs(out: StageContext, data: Download, cleaned: Output, encoding: str) -> Metadata:
+def glossary_pairs(out: StageContext, data: Download, cleaned: Output, encoding: str, digest: str) -> Metadata:
+    """`digest` is of the glossary's files, which that of `data` leaves out."""
     terms = Glossary.read(data.files["glossary"], encoding, cleaned.metadata["columns"]).terms
     data.require_unchanged()
     write_json(out.folder / TERMS_FILE, terms)

@@ -27,9 +27,9 @@ class Prepared:
     def ids(self, split="train"):
         return read_ids(self.folder / "ids" / f"{split}.parquet")
 
-    def kneser_ney(self, order=None):
+    def kneser_ney(self, order=None, prune=()):
         order = order or len(self.statistics["top"])
-        return KneserNey.fit(self.folder / "ngrams", len(self.tokenizer.vocabulary), order)
+        return KneserNey.fit(self.folder / "ngrams", len(self.tokenizer.vocabulary), order, prune)
 
 
 def prepare(scratch, train, test=None, tokens="word", order=3, **settings):

@@ -1,6 +1,5 @@
-import math
-
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from fitting import fit
@@ -11,12 +10,14 @@ from seqflow.core.model import FORMAT
 from seqflow.jobs.lm.combiner import alone
 from seqflow.jobs.lm.config import Generation
 from seqflow.jobs.lm.data import suitable_tokens
-from seqflow.jobs.lm.generation import Continuation, narrowed
+from seqflow.jobs.lm.generation import Continuations, narrowed
 from seqflow.jobs.lm.lstm import network_outputs
 from seqflow.jobs.lm.members import cache
 from seqflow.jobs.lm.streams import Streams
+from seqflow.serving.answers import write_answers
 from seqflow.serving.predictor import Predictor
 from seqflow.store.models import load_model
+from seqflow.text.cleaning import clean
 
 
 def fit_on(folder, text, valid, **settings):
@@ -33,9 +34,9 @@ def model(request, prose, tmp_path_factory):
     return fit_on(tmp_path_factory.mktemp("model"), prose(600), valid, **settings)
 
 
-def continuation(model, name, prompt):
+def continuation(model, name, prompts):
     weights, gate = (model.weights, model.gate) if name == "model" else (alone(model.members[name]), None)
-    return Continuation(model.members, weights, gate, prompt)
+    return Continuations(model.members, weights, gate, prompts, len(model.tokenizer.vocabulary))
 
 
 def test_the_blend_is_chosen_when_it_helps_and_wins_on_new_text(model, prose):
@@ -55,19 +56,18 @@ def test_scores_come_from_a_true_distribution_that_has_not_seen_the_token(model,
     """The reader is given only what came before, so it cannot have looked ahead."""
     ids, start = model.tokenizer.encode(prose(3, seed=3) * 2), model.tokenizer.start
     scored = model.log_probabilities(Streams.of([ids], start), [member])[member]
-    for position, token in enumerate(ids):
-        distribution = continuation(model, member, [start, *ids[:position].tolist()]).distribution()
-        assert distribution.sum() == pytest.approx(1, abs=1e-4)
-        assert math.log(distribution[token]) == pytest.approx(scored[position], abs=0.01)
+    found = continuation(model, member, [[start, *ids[:end].tolist()] for end in range(len(ids))]).distributions()
+    assert found.sum(1) == pytest.approx(1, abs=1e-4)
+    assert np.log(found[range(len(ids)), ids]) == pytest.approx(scored, abs=0.01)
 
 
 @pytest.mark.parametrize("member", ["kneser_ney", "network"])
 def test_reading_a_token_at_a_time_equals_reading_at_once(model, prose, member):
     ids = model.tokenizer.encode(prose(2, seed=3)).tolist()
-    stepwise = continuation(model, member, ids[:1])
-    for token in ids[1:]:
-        stepwise.read(token)
-    assert stepwise.distribution() == pytest.approx(continuation(model, member, ids).distribution(), abs=1e-3)
+    stepwise = continuation(model, member, [ids[5:], ids[:1]])
+    for step, token in enumerate(ids[1:]):
+        stepwise.read(np.array([token]), None if step else np.array([1]))
+    assert stepwise.distributions() == pytest.approx(continuation(model, member, [ids]).distributions(), abs=1e-3)
 
 
 def test_the_cache_equals_a_plain_loop(monkeypatch):
@@ -125,6 +125,7 @@ def test_generation_continues_the_prompt_and_obeys_its_seed(model):
     [
         ({}, [0.1, 0.5, 0.3, 0.1]),
         ({"top_k": 2}, [0, 0.625, 0.375, 0]),
+        ({"top_k": 3}, [1 / 9, 5 / 9, 3 / 9, 0]),
         ({"top_p": 0.7}, [0, 0.625, 0.375, 0]),
         ({"top_p": 0.4}, [0, 1, 0, 0]),
         ({"temperature": 0.5}, [1 / 36, 25 / 36, 9 / 36, 1 / 36]),
@@ -132,7 +133,8 @@ def test_generation_continues_the_prompt_and_obeys_its_seed(model):
 )
 def test_sampling_options_narrow_the_distribution(options, expected):
     options = Generation(**{"temperature": 1, "top_p": 1} | options)
-    assert narrowed(np.array([0.1, 0.5, 0.3, 0.1]), options) == pytest.approx(expected)
+    [found] = narrowed(np.pad(np.float32([[0.1, 0.5, 0.3, 0.1]]), ((0, 0), (62, 62))), options)
+    assert found[62:66] / found.sum() == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -203,3 +205,66 @@ def test_models_that_do_not_compare_move_nothing(ngram_model, prose):
 def test_tokens_are_worked_out_from_the_text(prose):
     texts = [prose(1000), prose(10), "山羊中午在树林里散步。\n" * 3000, "the <unk> fell N %\n" * 3000]
     assert [suitable_tokens(text)[0] for text in texts] == ["bpe", "char", "char", "whitespace"]
+
+
+KINDS = [{"tokens": kind, "lines": lines} for kind in ("char", "bpe", "word", "whitespace") for lines in (False, True)]
+LINES = ["The baker mends old nets.", "", "  ", " Zoë  sings;\tloudly ", "=1+1", "e\u0301\x01 字", "unheard-of words"]
+
+
+@pytest.mark.parametrize("settings", [*KINDS, {"tokens": "word", "clean": "letters"}], ids=str)
+def test_lines_scored_together_equal_a_plain_loop_in_every_kind_of_output(prose, tmp_path, settings):
+    model = fit_on(tmp_path, prose(200), prose(30, 1), use="baseline", **settings)
+    tokenizer, predictor = model.tokenizer, Predictor(model)
+    for texts in (LINES, [*LINES, "two\nlines", "last"]):
+        for text, found in zip(texts, predictor.predict(texts, score=True), strict=True):
+            cleaned = clean(text + "\n" * tokenizer.cleaning.lines, tokenizer.cleaning)[0]
+            if len(tokenizer.encode(cleaned)):
+                expected = model.evaluate(cleaned).scores("model")
+                assert [found[name] for name in ("perplexity", "bits_per_character")] == pytest.approx(
+                    [expected["perplexity"], expected["bits_per_character"]]
+                )
+            else:
+                assert (found["tokens"], found["perplexity"]) == (0, None)
+    for suffix, read in ((".csv", pd.read_csv), (".parquet", pd.read_parquet)):
+        inputs, answers = predictor.stream(LINES, score=True)
+        write_answers(answers, inputs, path := tmp_path / f"scores{suffix}", as_json=False, alone=False)
+        expected = pd.DataFrame(predictor.predict(LINES, score=True))
+        pd.testing.assert_frame_equal(read(path).iloc[:, 1:], expected.iloc[:, 1:])
+        assert read(path)["text"][4] == "'" * (suffix == ".csv") + "=1+1"
+
+
+@pytest.mark.parametrize("settings", KINDS, ids=str)
+def test_next_words_are_whole_and_as_likely_as_in_the_text(prose, tmp_path, settings):
+    predictor = Predictor(fit_on(tmp_path, prose(3000), prose(30, 1), use="baseline", **settings))
+    kinds = {
+        "old",
+        "green",
+        "heavy",
+        "wet",
+        "small",
+        "borrowed",
+        "broken",
+    }  # five characters cannot tell "new" from "near"
+    for prompt in ("The baker paints", "The baker paints "):
+        [found] = predictor.predict(prompt, next=10)
+        chances = [word["probability"] for word in found["next"]]
+        assert {word["text"] for word in found["next"][:8]} >= kinds and chances == sorted(chances, reverse=True)
+        assert 0.85 < sum(chances[:8]) <= 1 and min(chances[:8]) > 0.03
+
+
+def test_a_blend_suggests_words_and_writes_for_many_prompts_as_for_one(model):
+    predictor, prompts = Predictor(model), ["The baker", "", "Tom Marmalade sells old nets. Tom"]
+    assert predictor.predict(prompts[2], next=3)[0]["next"][0]["text"].isalpha()
+    assert predictor.predict(prompts, temperature=0, length=8) == [
+        predictor.predict(one, temperature=0, length=8)[0] for one in prompts
+    ]
+
+
+def test_pruning_reports_its_cost_and_an_order_that_kenlm_lacks_is_refused(prose, saved, tmp_path):
+    found = fit("lm", saved(prose(400)), tmp_path, use="baseline", prune=(0, 0, 1), tokens="word").evaluate()["pruning"]
+    before, after = found["before"]["ngrams"], found["after"]["ngrams"]
+    assert after[:2] == before[:2] and after[4] < before[4] / 2 and found["after"]["perplexity"] > 1
+    with pytest.raises(InputError, match="never falls"):
+        fit("lm", saved(prose(400)), tmp_path, prune=(0, 2, 1))
+    with pytest.raises(InputError, match="order 2 to 6"):
+        fit("lm", saved(prose(400)), tmp_path, use="baseline", order=1).model.exports[".arpa"](tmp_path / "a.arpa")

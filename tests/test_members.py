@@ -22,7 +22,7 @@ from seqflow.core.combiner import Combiner
 from seqflow.jobs import JOBS
 from seqflow.jobs.forecaster.request import Request
 from seqflow.jobs.lm.streams import Streams, predict
-from seqflow.jobs.translator import prepared as pairs_prepared
+from seqflow.jobs.translator import translating
 from seqflow.jobs.translator.config import Translating
 from seqflow.runtime import code
 from seqflow.store.registry import Registry
@@ -73,7 +73,7 @@ def ask(job, trained, member, rows):
         needed = {name: model.members[name] for name in member.needs}
         return predict(needed | {member.name: member}, streams)[member.name].probabilities
     if job == "translator":
-        return np.array([one["translation"] for one in member.predict(pairs_prepared.Request(texts, Translating()))])
+        return np.array([one["translation"] for one in member.predict(translating.Request(texts, Translating()))])
     return member.predict(model.encode(texts))
 
 

@@ -18,7 +18,7 @@ from seqflow.text.vocabulary import BOS, EOS, PAD
 
 def log_probabilities(model, ids, start=EOS):
     inputs = np.append(start, ids[:-1])
-    return np.log(model.probabilities(model.contexts(inputs, np.arange(len(ids)) == 0), ids))
+    return np.log(model.follow(inputs, np.arange(len(ids)) == 0, ids)[1])
 
 
 @given(
@@ -113,15 +113,18 @@ def test_probabilities_equal_those_of_the_published_formulas(saved, tmp_path, or
 
 @pytest.mark.parametrize("order", [1, 2, 4, 6])
 @pytest.mark.parametrize("lines", [False, True])
-@pytest.mark.parametrize("size", [0, 200])
-def test_probabilities_are_positive_and_sum_to_one(prose, saved, tmp_path, order, lines, size):
+@pytest.mark.parametrize(("size", "prune"), [(0, ()), (200, ()), (200, (0, 1, 3))])
+def test_probabilities_are_positive_and_sum_to_one(prose, saved, tmp_path, order, lines, size, prune):
     prepared = prepare(tmp_path, saved(prose(size) + "kettles whistle loudly"), order=order, lines=lines)
-    model, ids = prepared.kneser_ney(), prepared.tokenizer.encode("kettles whistle loudly\n" + prose(2, 1) + "odd")
-    every = np.arange(model.vocabulary_size)
-    for context in model.contexts(ids, np.arange(len(ids)) == 0).T:
-        distribution = model.distribution(context[:, None])
-        assert distribution.sum() == pytest.approx(1, abs=1e-5)
-        assert distribution == pytest.approx(model.probabilities(np.repeat(context[:, None], len(every), 1), every))
+    model, ids = (
+        prepared.kneser_ney(prune=prune),
+        prepared.tokenizer.encode("kettles whistle loudly\n" + prose(2, 1) + "odd"),
+    )
+    contexts, probabilities = model.follow(ids[:-1], np.arange(len(ids) - 1) == 0, ids[1:])
+    distributions = model.distributions(contexts, np.ones(len(ids) - 1, np.float32))
+    assert distributions.sum(1) == pytest.approx(1, abs=1e-5)
+    assert distributions[range(len(ids) - 1), ids[1:]] == pytest.approx(probabilities, rel=1e-5)
+    assert (model.extended(contexts[:, :-1], ids[1:-1]) == contexts[:, 1:]).all()
     assert np.isfinite(log_probabilities(model, ids)).all()
 
 

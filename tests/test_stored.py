@@ -23,6 +23,7 @@ def roughly(answers, share=1e-3):
     """Answers have gained fields."""
     return [
         ({"in_scope": ANY} if "label" in answer else {})
+        | ({"origin": "model"} if "translation" in answer else {})
         | ({"bread": answer["series"]} if answer.get("series") in ("rye", "white", "spelt") else {})
         | {key: pytest.approx(value, rel=share) if isinstance(value, float) else value for key, value in answer.items()}
         for answer in answers

@@ -146,6 +146,8 @@ class FlowConfig(Settings):
     job: ClassVar[str]
     official_splits: ClassVar[bool] = False
     """Whether a name from the catalogue brings its validation and test data too."""
+    side_sources: ClassVar[tuple[str, ...]] = ()
+    """Those of `sources` that are no data to learn from, so that a change to one prepares nothing again."""
 
     data: Source
     """A file (also .gz, .bz2, .xz or .zip), a folder, a glob, a URL, or a name from `seqflow datasets`."""

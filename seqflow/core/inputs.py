@@ -10,6 +10,26 @@ from seqflow.sources.tables import Table
 from seqflow.text.columns import texts_in
 
 
+class Blocks(Iterator[dict[str, Any]]):
+    """Answers that are made an Arrow table at a time, and can be written so."""
+
+    def __init__(self, tables: Iterator[Any]) -> None:
+        self.tables = tables
+        self._rows = itertools.chain.from_iterable(map(_rows_of, tables))
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return self._rows
+
+    def __next__(self) -> dict[str, Any]:
+        return next(self._rows)
+
+
+def _rows_of(table: Any) -> Iterator[dict[str, Any]]:
+    """Far faster than Arrow's own way."""
+    columns = [own.to_pylist() if own.null_count else own.to_numpy().tolist() for own in table.columns]
+    return map(dict, map(zip, itertools.repeat(table.column_names), zip(*columns, strict=True)))
+
+
 class Inputs(NamedTuple):
     values: Iterable[Any]
     table: Table | None = None

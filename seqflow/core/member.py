@@ -49,7 +49,7 @@ class Fitted(NamedTuple):
     member: "Member"
     held_out: HeldOut
     metadata: Mapping[str, Any] = {}
-    """For MLflow and the report."""
+    """For MLflow and the report. What is under "for_result" joins the run's result."""
 
 
 class Member(Protocol):

@@ -32,7 +32,8 @@ class AdditiveAttention(nn.Module):
         """Returns the contexts, (time, rows, width), and the weights, (time, rows, source).
 
         queries: (time, rows, queries). A sentence may have several rows side by side, one for each hypothesis in
-        its beam. They share its memory, which is never copied. `prior` adds to the energies: (batch, rows of one sentence * time, source).
+        its beam. They share its memory, which is never copied.
+        prior: (batch, rows of one sentence * time, source), added to the energies.
         """
         (time, rows, _), batch = queries.shape, len(memory.keys)
         asked = self.query(queries).transpose(0, 1).reshape(batch, -1, 1, len(self.energy))

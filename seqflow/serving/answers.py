@@ -12,16 +12,16 @@ from seqflow.base.errors import InputError
 from seqflow.base.files import overwriting
 from seqflow.base.settings import TrainConfig
 from seqflow.base.workspace import Workspace
+from seqflow.core.inputs import Blocks, Inputs
 from seqflow.report.wording import number, shaded_grid
 from seqflow.serving.predictor import plain
 from seqflow.sources.headers import name_key
 from seqflow.sources.outputs import OutputRecord
 from seqflow.sources.paths import local_files
 from seqflow.sources.text import Files
-from seqflow.sources.writing import WRITABLE, write_table
+from seqflow.sources.writing import WRITABLE, WRITABLE_BY_BLOCKS, write_blocks, write_table
 
 if TYPE_CHECKING:
-    from seqflow.core.inputs import Inputs
     from seqflow.sources.tables import Table
 
 MOST_HEAT_MAPS = 100
@@ -82,6 +82,9 @@ def write_predictions(config: TrainConfig, predictor: Any, workspace: Workspace,
 
 def write_answers(answers: Answers, inputs: "Inputs", output: Path | None, as_json: bool, alone: bool) -> None:
     """`alone` is for a single answer, which can keep its line breaks."""
+    if isinstance(answers, Blocks) and output and output.suffix.lower() in WRITABLE_BY_BLOCKS and not inputs.table:
+        write_blocks(output, answers.tables)
+        return
     beside = ((answer, inputs.next_row()) for answer in answers)
     answers = (answer for answer, _ in beside)
     if output is None:
@@ -141,7 +144,7 @@ def _is_names(value: Any) -> bool:
 
 
 def _is_ranking(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and isinstance(value[0], dict) and "confidence" in value[0]
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict) and len(value[0]) == 2
 
 
 def _columns(answer: dict[str, Any]) -> dict[str, Any]:
@@ -161,7 +164,7 @@ def _shown(value: Any) -> str:
     if _is_names(value):
         return "; ".join(value)
     if _is_ranking(value):
-        return ", ".join(f"{own['label']} ({own['confidence']:.4f})" for own in value)
+        return ", ".join("{} ({:.4f})".format(*own.values()) for own in value)
     if isinstance(value, list) and value and isinstance(value[0], dict):
         return json.dumps(value, ensure_ascii=False)
     if isinstance(value, list):

@@ -4,6 +4,7 @@ import io
 import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -113,6 +114,23 @@ def checked_text(text: object) -> str:
     except UnicodeError:
         raise InputError("A text is not valid Unicode. Check how it was decoded.") from None
     return text.replace("\r\n", "\n")
+
+
+def checked_batches(texts: Iterable[Any], characters: int) -> Iterator[list[str]]:
+    """As `checked_text` leaves them. A hundred are checked at once, which matters when an answer takes microseconds."""
+    texts, batch, size = iter(texts), list[str](), 0
+    while some := list(islice(texts, 100)):
+        check_wanted()
+        try:
+            is_plain = (length := len(joined := "".join(some).encode())) <= MAX_TEXT_CHARACTERS and b"\r" not in joined
+        except (TypeError, UnicodeError):
+            is_plain, length = False, characters
+        batch += some if is_plain else map(checked_text, some)
+        if (size := size + length + len(some)) >= characters:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def batches_of(texts: Iterable[str], characters: int) -> Iterator[list[str]]:

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import itertools
 import lzma
 import re
 import tarfile
@@ -161,6 +162,10 @@ def _last_break(text: str) -> int:
 
 def lines_of(document: Document, encoding: str) -> Iterator[str]:
     """Every line, blank ones too. Only a line end ends a line: U+0085 and U+2028 do not."""
+    return itertools.chain.from_iterable(_lines_by_piece(document, encoding))
+
+
+def _lines_by_piece(document: Document, encoding: str) -> Iterator[list[str]]:
     unfinished = ""
     for piece in pieces(document, encoding):
         *lines, unfinished = (unfinished + piece).split("\n")
@@ -168,9 +173,9 @@ def lines_of(document: Document, encoding: str) -> Iterator[str]:
             raise InputError(
                 f"{document.name} has a line of over {MAX_LINE_CHARACTERS:,} characters, which is the limit."
             )
-        yield from lines
+        yield lines
     if unfinished:
-        yield unfinished
+        yield [unfinished]
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[str]:

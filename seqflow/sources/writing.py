@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Iterable
+from contextlib import ExitStack
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from seqflow.base.errors import InputError
 from seqflow.base.files import overwriting
 
 WRITABLE = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
+WRITABLE_BY_BLOCKS = (".csv", ".tsv", ".parquet")
 _EXCEL_CELL_CHARACTERS, _EXCEL_ROWS = 32_767, 1_048_576
 # Such as -1,234.5, -1 234,5 €, +1e-05 and -01:30. Nothing here is a sum, and no date starts with a sign.
 _SIGNED_NUMBER = re.compile(r"[-+] ?[$€£]?(\d+([\s']\d{3})*([.,:]\d+)*\.?|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£]?")
@@ -43,6 +45,35 @@ def write_table(path: Path, names: list[str], rows: Rows, separator: str = ",") 
                 table = csv.writer(file, delimiter="\t" if suffix == ".tsv" else separator.replace("\t", ","))
                 table.writerow(map(_inert, names))
                 table.writerows(map(_inert, row) for row in rows)
+
+
+def write_blocks(path: Path, tables: Iterable[Any]) -> None:
+    """Arrow tables, one after another, so that any number of rows takes little memory."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from pyarrow import csv as arrow_csv
+    from pyarrow import parquet
+
+    suffix, writer = path.suffix.lower(), None
+    with overwriting(path) as draft, draft.open("wb") as file, ExitStack() as stack:
+        for table in tables:
+            if suffix == ".parquet":
+                writer = writer or stack.enter_context(parquet.ParquetWriter(file, table.schema))
+                writer.write_table(table)
+                continue
+            for place, column in enumerate(table.columns):
+                if (
+                    column.type == pa.string()
+                    and (
+                        risky := pc.match_substring_regex(column, r"^[\s\pZ\x1c-\x1f\x0b\x85]*[=+@-]").combine_chunks()
+                    ).true_count
+                ):
+                    inert = pa.array(map(_inert, column.filter(risky).to_pylist()), pa.string())
+                    table = table.set_column(place, table.field(place), pc.replace_with_mask(column, risky, inert))
+            separator = "\t" if suffix == ".tsv" else ","
+            if not file.tell():
+                file.write(f"{separator.join(table.column_names)}\n".encode("utf-8-sig"))
+            arrow_csv.write_csv(table, file, arrow_csv.WriteOptions(include_header=False, delimiter=separator))
 
 
 def _inert(cell: Any) -> Any:

@@ -9,11 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from seqflow.base.errors import InputError
 from seqflow.text.kneser_ney import KneserNey
 from seqflow.text.pieces import map_pieces
 from seqflow.text.vocabulary import BOS, EOS, MARKS, PAD, UNK, Vocabulary
 
 _BATCH_ROWS = 200_000
+_KENLM_ORDERS = range(2, 7)
 
 
 def arpa_names(vocabulary: Vocabulary) -> list[str]:
@@ -30,6 +32,10 @@ def arpa_names(vocabulary: Vocabulary) -> list[str]:
 
 
 def write_arpa(model: KneserNey, vocabulary: Vocabulary, path: Path) -> None:
+    if model.order not in _KENLM_ORDERS:
+        raise InputError(
+            f"KenLM loads ARPA files of order 2 to 6, and this model's is {model.order}. Train with --order 2 or more."
+        )
     names = pa.array(arpa_names(vocabulary))
     sizes = [len(level.key) for level in model.levels]
     with path.open("wb") as file:

@@ -134,5 +134,18 @@ def clean(text: str, cleaning: Cleaning) -> tuple[str, Tally]:
     return text, tally
 
 
+def clean_each(texts: list[str], cleaning: Cleaning) -> list[str]:
+    """As `clean` leaves each text by itself; with `lines`, without its last line break. Single lines go together."""
+    joined = "\n".join(texts)
+    if joined.count("\n") >= len(texts) or "PROJECT GUTENBERG" in joined:
+        ending = "\n" * cleaning.lines
+        return [clean(text + ending, cleaning)[0].removesuffix(ending) for text in texts]
+    cleaned = joined
+    for name, rule in _rules(cleaning).items():
+        cleaned = cleaned if name == "blank space" else rule(cleaned)
+    texts = texts if cleaned == joined else cleaned.split("\n")
+    return list(map(str.strip, texts)) if cleaning.lines else texts
+
+
 def _count_lines(text: str) -> int:
     return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))

@@ -4,7 +4,7 @@ The model is a trie held in sorted arrays. An n-gram's key is `context * vocabul
 `context` is the row of its first n - 1 tokens one level down. Looking it up is a binary search.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -59,34 +59,60 @@ class KneserNey:
         return len(self.levels[0].key)
 
     @classmethod
-    def fit(cls, tables: Path, vocabulary_size: int, order: int) -> Self:
+    def fit(cls, tables: Path, vocabulary_size: int, order: int, prune: Sequence[int] = ()) -> Self:
+        """An n-gram seen no more often than its order's count in `prune` is left out, and its mass goes to the backoff.
+
+        The last of those counts holds for the higher orders too.
+        """
         keys, counts, suffixes = _adjusted_counts(tables, vocabulary_size, order)
         uniform = np.ones(vocabulary_size)
         uniform[[PAD, BOS]] = 0
         lower = uniform / uniform.sum()
         levels: list[Level] = []
-        for key, count, suffix in zip(keys, counts, suffixes, strict=True):
+        kept = [
+            read_ngrams(tables, n).counts > prune[min(n, len(prune)) - 1] if prune and n > 1 else None
+            for n in range(1, order + 1)
+        ]
+        for key, count, suffix, is_kept in zip(keys, counts, suffixes, kept, strict=True):
             context, contexts = key // vocabulary_size, len(levels[-1].key) if levels else 1
             discount = discounts(count)
-            total = np.bincount(context, count, contexts)
-            discount_mass = np.bincount(context, discount.take(count, mode="clip"), contexts)
+            total, given_up = np.bincount(context, count, contexts), discount.take(count, mode="clip")
+            discount_mass = np.bincount(
+                context, given_up if is_kept is None else np.where(is_kept, given_up, count), contexts
+            )
             backoff = np.divide(discount_mass, total, out=np.ones(contexts), where=total > 0)
+            del given_up
             lower = _in_slices(partial(_interpolated, discount, total, backoff, lower), float, count, context, suffix)
             if levels:
                 levels[-1].backoff[:] = backoff
             levels.append(Level(key, lower.astype(np.float32), np.ones(len(key), np.float32)))
-        return cls(levels)
+        return cls(_pruned(levels, kept) if prune else levels)
 
-    def contexts(self, ids: Ids, is_first: NDArray[np.bool_]) -> Rows:
-        """The rows of the n-grams that end at each position, or UNSEEN. No n-gram starts before an `is_first`.
+    def follow(self, inputs: Ids, is_first: NDArray[np.bool_], targets: Ids) -> tuple[Rows, NDArray[np.float64]]:
+        """The rows of the n-grams that end at each input, or UNSEEN; and each target's probability.
 
-        ids, is_first: (positions,); returns (order - 1, positions)
+        A target is the next input, unless that `is_first`, before which no n-gram starts. So one search finds both. An
+        n-gram is looked for only if its context and its shorter ending were both seen.
+
+        inputs, is_first, targets: (positions,); the rows: (order - 1, positions)
         """
-        rows = np.empty((self.order - 1, len(ids)), np.intp)
-        rows[:1] = ids
-        for n in range(1, self.order - 1):
-            rows[n] = self._find(n, np.where(is_first, UNSEEN, np.roll(rows[n - 1], 1)), ids)
-        return rows
+        contexts = np.full((self.order - 1, len(inputs)), UNSEEN)
+        contexts[:1], probability = inputs, self.levels[0].probability.take(targets).astype(np.float64)
+        places, is_found, goes_on = np.arange(len(inputs)), np.ones(len(inputs), bool), np.append(~is_first[1:], False)
+        for n, context in enumerate(contexts, start=1):
+            probability[places] *= self.levels[n - 1].backoff.take(context.take(places))
+            places = places[is_found.take(places)]
+            rows = self._find(n, context.take(places), targets.take(places))
+            places, rows, is_found = places[rows != UNSEEN], rows[rows != UNSEEN], np.zeros(len(inputs), bool)
+            probability[places], is_found[places] = self.levels[n].probability.take(rows), True
+            is_continued = goes_on.take(places)
+            contexts[n : n + 1, places := places[is_continued] + 1] = rows[is_continued]
+        return contexts, probability
+
+    def extended(self, contexts: Rows, tokens: Rows) -> Rows:
+        """Each text's contexts after one more token. contexts: (order - 1, texts)"""
+        longer = [self._find(n, context, tokens) for n, context in enumerate(contexts[:-1], start=1)]
+        return np.array([tokens, *longer])[: len(contexts)]
 
     def backoffs(self, contexts: Rows) -> NDArray[np.float32]:
         """Each context's backoff weight, which is 1 for an unseen one."""
@@ -95,30 +121,26 @@ class KneserNey:
             weight[rows != UNSEEN] = level.backoff[rows[rows != UNSEEN]]
         return weights
 
-    def probabilities(self, contexts: Rows, tokens: Ids) -> NDArray[np.float64]:
-        """P(token | context). contexts: (order - 1, positions); tokens: (positions,)"""
-        probability = self.levels[0].probability.take(tokens).astype(np.float64)
-        for n, (context, backoff) in enumerate(zip(contexts, self.backoffs(contexts), strict=True), start=1):
-            rows = self._find(n, context, tokens)
-            probability *= backoff
-            probability[rows != UNSEEN] = self.levels[n].probability[rows[rows != UNSEEN]]
-        return probability
+    def distributions(self, contexts: Rows, shares: NDArray[np.float32]) -> NDArray[np.float32]:
+        """(texts, vocabulary), each row times its share. A context's n-grams are adjacent rows of their level."""
+        size, texts = self.vocabulary_size, np.arange(contexts.shape[1])
+        # What the orders above leave to each one.
+        left = np.vstack([self.backoffs(contexts), shares])[::-1].cumprod(0)[::-1]
+        found = left[0, :, None] * self.levels[0].probability
+        for level, rows, share in zip(self.levels[1:], contexts, left[1:], strict=True):
+            first, end = level.key.searchsorted([rows * size, (rows + 1) * size])
+            counts = end - first
+            seen = np.arange(counts.sum()) + (end - counts.cumsum()).repeat(counts)
+            places = level.key.take(seen) + ((texts - rows) * size).repeat(counts)
+            found.put(places, level.probability.take(seen) * share.repeat(counts))
+        return np.asarray(found)
 
-    def distribution(self, context: Rows) -> NDArray[np.float64]:
-        """P(token | context) for every token. context: (order - 1, 1). A context's n-grams are adjacent rows."""
-        probability, size = self.levels[0].probability.astype(np.float64), self.vocabulary_size
-        for level, row, backoff in zip(self.levels[1:], context[:, 0], self.backoffs(context)[:, 0], strict=True):
-            seen = slice(*level.key.searchsorted([row * size, (row + 1) * size]))
-            probability *= backoff
-            probability[level.key[seen] % size] = level.probability[seen]
-        return probability
-
-    def _find(self, level: int, contexts: Rows, tokens: Ids) -> Rows:
+    def _find(self, level: int, contexts: Rows, tokens: NDArray[Any]) -> Rows:
         keys, wanted = self.levels[level].key, contexts * self.vocabulary_size + tokens
         if not len(keys):
             return np.full(len(wanted), UNSEEN)
-        rows = keys.searchsorted(wanted).clip(max=len(keys) - 1)
-        return np.where(keys[rows] == wanted, rows, UNSEEN)
+        rows = _search(keys, wanted) if len(wanted) > 1000 else keys.searchsorted(wanted)
+        return np.where(keys.take(rows, mode="clip") == wanted, rows, UNSEEN)
 
     def save(self, folder: Path) -> None:
         folder.mkdir()
@@ -139,6 +161,16 @@ class KneserNey:
     def load(cls, folder: Path) -> Self:
         tables = (pq.ParquetFile(path).read() for path in sorted(folder.glob("order-*.parquet")))
         return cls([Level(*(table[name].to_numpy() for name in Level._fields)) for table in tables])
+
+
+def _pruned(levels: list[Level], kept: list[Any]) -> list[Level]:
+    """A key holds its context's row, which moves as rows before it go."""
+    size, found, new_rows = len(levels[0].key), levels[:1], np.arange(len(levels[0].key))
+    for level, is_kept in zip(levels[1:], kept[1:], strict=True):
+        context, token = np.divmod(level.key[is_kept], size)
+        found.append(Level(new_rows[context] * size + token, level.probability[is_kept], level.backoff[is_kept]))
+        new_rows = is_kept.cumsum() - 1
+    return found
 
 
 def _adjusted_counts(tables: Path, size: int, order: int) -> tuple[list[Keys], list[Keys], list[Rows]]:
@@ -190,11 +222,14 @@ def _context_rows(keys: list[Keys], size: int, first: Ids, *others: Ids) -> Rows
 
 
 def _suffix_rows(keys: Keys, lower_suffixes: Rows, size: int, context: Rows, last: Ids) -> Rows:
+    return _search(keys, lower_suffixes.take(context) * size + last)
+
+
+def _search(keys: Keys, wanted: Keys) -> Rows:
     """Binary searches in random order miss the cache at every step, so they are made in sorted order."""
-    wanted = lower_suffixes.take(context) * size + last
     # Nearly sorted is enough, and a plain sort of leading bits and place is twice as fast as an argsort.
     bits, rows = len(wanted).bit_length(), np.empty(len(wanted), np.intp)
-    dropped_bits = max(int(keys[-1]).bit_length() + bits - 63, 0)
+    dropped_bits = max(int(wanted.max()).bit_length() + bits - 63, 0)
     order = np.sort(wanted >> dropped_bits << bits | np.arange(len(wanted))) & ((1 << bits) - 1)
     rows[order] = keys.searchsorted(wanted.take(order))
     return rows

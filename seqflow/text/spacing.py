@@ -10,10 +10,23 @@ from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
-from seqflow.text.segmentation import IDEOGRAPH, LETTER, MARK, UNSPACED, character_classes
+from seqflow.text.segmentation import (
+    IDEOGRAPH,
+    LETTER,
+    MARK,
+    SYMBOL,
+    UNSPACED,
+    Positions,
+    character_classes,
+    code_points,
+    substrings,
+)
 
 _PLACEHOLDERS = {LETTER: "a", MARK: "a", IDEOGRAPH: "字", UNSPACED: "字"}
+_PLACEHOLDER_POINTS = np.array([ord(_PLACEHOLDERS.get(kind, "\0")) for kind in range(SYMBOL + 1)], np.uint32)
 _WHITESPACE_ALPHABET_SIZE = 32
 
 
@@ -41,10 +54,25 @@ class Spacing:
             counts.setdefault(context, {})[gap] = count
         return cls(counts)
 
-    def nats(self, tokens: Sequence[str], gaps: Sequence[str]) -> list[float]:
-        cases = list(zip(_contexts(tokens), gaps, strict=True))
-        costs = {case: self._nats(*case) for case in set(cases)}
-        return [costs[case] for case in cases]
+    def nats(self, text: str, starts: Positions, ends: Positions) -> NDArray[np.float64]:
+        """Of each gap between the tokens at those spans. Each distinct gap and context is worked out once."""
+        points, classes = code_points(text), character_classes(text)
+        shapes = np.where((marks := _PLACEHOLDER_POINTS.take(classes)) > 0, marks, points)
+        left, right, widths = shapes.take(ends[:-1] - 1), shapes.take(starts[1:]), starts[1:] - ends[:-1]
+        # Most gaps are one space between two letters.
+        found = np.full(len(widths), self._nats("aa", " "))
+        others = np.flatnonzero(
+            (left != ord("a")) | (right != ord("a")) | (widths != 1) | (points.take(ends[:-1]) != 32)
+        )
+        gaps = substrings(text, ends[others], starts[others + 1]).dictionary_encode()
+        keys = gaps.indices.to_numpy().astype(np.int64) << 42 | left[others].astype(np.int64) << 21 | right[others]
+        cases, spellings = pa.array(keys).dictionary_encode(), gaps.dictionary.to_pylist()
+        costs = [
+            self._nats(chr(key >> 21 & 0x1FFFFF) + chr(key & 0x1FFFFF), spellings[key >> 42])
+            for key in cases.dictionary.to_pylist()
+        ]
+        found[others] = np.array(costs).take(cases.indices.to_numpy())
+        return found
 
     def _nats(self, context: str, gap: str) -> float:
         log_probability = -(len(gap) + 1) * math.log(_WHITESPACE_ALPHABET_SIZE)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from seqflow.base.files import read_json, write_json
 from seqflow.text.byte_pair import Subwords, learn_merges
 from seqflow.text.config import Cleaning, Tokenizing, TokenKind
-from seqflow.text.segmentation import segment, spans, substrings
+from seqflow.text.segmentation import Positions, segment, spans, substrings
 from seqflow.text.spacing import Spacing
 from seqflow.text.vocabulary import EOS, MARKS, UNK, Ids, Vocabulary
 
@@ -73,17 +73,34 @@ class Tokenizer:
         return self.spacing.join([after[-1], *tokens])[1:] if after[-1:].strip() else self.spacing.join(tokens)
 
     def measure(self, cleaned: str) -> Measured:
-        tokens = self._split(segment(cleaned, self.kind, self.cleaning.lines))
-        ids = self.vocabulary.ids_of(tokens, self.cleaning.lines)
-        characters = pc.utf8_length(tokens.dictionary).to_numpy().astype(np.int64)[tokens.indices.to_numpy()]
-        extra_nats = np.zeros(len(ids))
-        extra_nats[ids == UNK] = [self._spelling_nats(token) for token in tokens.filter(ids == UNK).to_pylist()]
-        if self.spacing and len(ids):
-            words, gaps = _tokens_and_gaps(cleaned, self.kind, self.cleaning.lines)
-            characters[1:] += np.array([len(gap) for gap in gaps], np.int64)
-            characters[0] += len(cleaned) - characters.sum()
-            extra_nats[1:] += self.spacing.nats(words, gaps)
-        return Measured(ids, characters, extra_nats)
+        return self.measure_each([cleaned], "")[0]
+
+    def measure_each(self, cleaned: Sequence[str], ending: str) -> tuple[Measured, Positions]:
+        """Separate texts, end to end, and how many tokens each has. `ending` is added to each."""
+        lines, parting = self.cleaning.lines, ending or "\n"
+        text = parting.join(cleaned) + ending
+        sizes = np.fromiter(map(len, cleaned), np.intp, len(cleaned)) + len(ending)
+        firsts = (sizes + (not ending)).cumsum() - sizes - (not ending)
+        starts, ends = spans(text, self.kind, lines)
+        if not ending and len(cleaned) > 1:  # the line break between two texts is no token
+            is_own = ~np.isin(starts, (firsts + sizes)[:-1], kind="table")
+            starts, ends = starts[is_own], ends[is_own]
+        tokens = self._split(substrings(text, starts, ends).dictionary_encode())
+        ids, places = self.vocabulary.ids_of(tokens, lines), tokens.indices.to_numpy()
+        extra_nats, unknown = np.zeros(len(ids)), np.flatnonzero(ids == UNK)
+        kinds, which = np.unique(places[unknown], return_inverse=True)
+        extra_nats[unknown] = np.array(list(map(self._spelling_nats, tokens.dictionary.take(kinds).to_pylist())))[which]
+        if not self.spacing:
+            characters = pc.utf8_length(tokens.dictionary).to_numpy().astype(np.int64).take(places)
+            counts = np.diff(characters.cumsum().searchsorted(sizes.cumsum(), "right"), prepend=0)
+            return Measured(ids, characters, extra_nats), counts
+        # A token covers the gap before it. A text's first also covers what follows the last, and pays for no gap.
+        counts = np.diff(starts.searchsorted(firsts), append=len(starts))
+        characters, leading = np.diff(ends, prepend=0), (counts.cumsum() - counts)[counts > 0]
+        characters[leading] = sizes[counts > 0] - (ends[leading + counts[counts > 0] - 1] - ends[leading])
+        gaps = np.append(0, self.spacing.nats(text, starts, ends))[: len(ids)]
+        gaps[leading] = 0
+        return Measured(ids, characters, extra_nats + gaps), counts
 
     @cached_property
     def start(self) -> int:

@@ -1,8 +1,8 @@
 """The settings of a language model, and of asking it for text."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from seqflow.base.settings import Choice, Settings, TrainConfig, Training
 from seqflow.text.config import CorpusConfig
@@ -29,12 +29,24 @@ class NetworkSettings(Training):
     """Tokens in each row of a batch, and so how far back gradients reach."""
 
 
+class Pruning(Settings):
+    prune: tuple[int, ...] = ()
+    """Leave out n-grams seen this often or less, by order, as in KenLM: 0 0 1 drops singletons from trigrams up."""
+
+    @field_validator("prune")
+    @classmethod
+    def _check_counts(cls, counts: tuple[int, ...]) -> tuple[int, ...]:
+        if any(counts[:1]) or list(counts) != sorted(counts):
+            raise ValueError("--prune starts with 0 and never falls, as in 0 0 1. For rare words, see --min-frequency.")
+        return counts
+
+
 class LanguageModelChoice(Choice):
     metric: Literal["bits_per_character", "loss", "perplexity"] = "bits_per_character"
     """The score on validation text that chooses the blend and the champion."""
 
 
-class LanguageModelConfig(NetworkSettings, LanguageModelChoice, TrainConfig, CorpusConfig):
+class LanguageModelConfig(Pruning, NetworkSettings, LanguageModelChoice, TrainConfig, CorpusConfig):
     """A language model: Kneser-Ney n-grams, a recurrent network, a cache, and their blend."""
 
     job: ClassVar[str] = "lm"
@@ -61,7 +73,9 @@ class LanguageModelConfig(NetworkSettings, LanguageModelChoice, TrainConfig, Cor
 
 class Generation(Settings):
     score: bool = False
-    """Give each text's log-probability instead of continuing it."""
+    """Give each text's bits a character and perplexity instead of continuing it."""
+    next: int = Field(0, ge=0, le=100)
+    """Give this many likeliest next words, with their probabilities, instead of continuing each text."""
     length: int = Field(100, ge=0, le=100_000)
     """How many tokens to write. A model trained with --lines also stops at the end of a line."""
     temperature: float = Field(0.8, ge=0)
@@ -72,3 +86,9 @@ class Generation(Settings):
     """Draw only from the likeliest tokens that together hold this much probability."""
     seed: int = Field(-1, ge=-1)
     """The same seed gives the same text. -1 draws afresh each time."""
+
+    @model_validator(mode="after")
+    def _check_task(self) -> Self:
+        if self.score and self.next:
+            raise ValueError("--score and --next ask for different answers. Give one of them.")
+        return self

@@ -8,6 +8,16 @@ from seqflow.jobs.stats import StatsJob
 from seqflow.sources.text import Files
 
 
+def pruning_words(pruning: dict[str, Any] | None) -> str:
+    if not pruning:
+        return ""
+    (old, was), (new, now) = ((sum(own["ngrams"]), own["perplexity"]) for own in (pruning["before"], pruning["after"]))
+    return (
+        f"Pruning kept {new:,} of {old:,} n-grams ({new / old:.0%}), in {pruning['after']['bytes'] / 1e6:,.1f} MB. The "
+        f"baseline's perplexity on validation text went from {was:.2f} to {now:.2f}."
+    )
+
+
 class LanguageModelJob(StatsJob):
     config = LanguageModelConfig
     flow = "seqflow.flows.language_model:train_language_model"
@@ -33,4 +43,8 @@ class LanguageModelJob(StatsJob):
         prompt, text = (result["samples"][0][part] for part in ("prompt", "text"))
         sample = [textwrap.indent(textwrap.fill(line, 98), "  ") for line in text.split("\n")]
         steps = [["predict", model, prompt.lstrip("- ")], ["evaluate", model, "other-text.txt"]]
-        return [f"\nSample, from the prompt “{prompt}”:", *sample], [*steps, ["train", "lm", "your-text.txt"]]
+        return [
+            *filter(None, [pruning_words(result.get("pruning"))]),
+            f"\nSample, from the prompt “{prompt}”:",
+            *sample,
+        ], [*steps, ["train", "lm", "your-text.txt"]]

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -14,28 +16,31 @@ from safetensors.numpy import load_file, save_file
 from seqflow.base.errors import InputError
 from seqflow.base.settings import Choice, FileReading
 from seqflow.core.contest import shrinkage
-from seqflow.core.inputs import Inputs
+from seqflow.core.inputs import Blocks, Inputs
 from seqflow.core.member import HeldOut, Member
 from seqflow.core.model import Model
 from seqflow.core.scores import Evaluation
 from seqflow.jobs.lm.combiner import TokenCombiner, alone, mixed
 from seqflow.jobs.lm.config import Generation
 from seqflow.jobs.lm.gate import Gate
-from seqflow.jobs.lm.generation import Continuation, generate
+from seqflow.jobs.lm.generation import Continuations, generate
 from seqflow.jobs.lm.prepared import Prepared, held_out_text
-from seqflow.jobs.lm.scores import evaluation, metrics, per_token
-from seqflow.jobs.lm.streams import STRETCH_TOKENS, Predictions, Streams, predict
-from seqflow.sources.frames import are_files, batches_of, checked_text, table_of, texts_of
+from seqflow.jobs.lm.scores import evaluation, metrics, sums_by_text
+from seqflow.jobs.lm.streams import Predictions, Streams, predict
+from seqflow.jobs.lm.suggestions import Suggester
+from seqflow.sources.frames import are_files, checked_batches, checked_text, table_of, texts_of
 from seqflow.sources.table_files import TABLE_SUFFIXES
 from seqflow.sources.text import Document, describe, documents, lines_of
 from seqflow.text.arpa import write_arpa
-from seqflow.text.cleaning import Tally, clean
+from seqflow.text.cleaning import Tally, clean, clean_each
 from seqflow.text.columns import column_of_texts, text_places, texts_in
 from seqflow.text.config import Reading
 from seqflow.text.corpus import cleaned_pieces
 from seqflow.text.fingerprints import Fingerprints, fingerprints, unseen_part
-from seqflow.text.pieces import text_pieces
+from seqflow.text.pieces import map_pieces, text_pieces
 from seqflow.text.tokenizer import Tokenizer
+
+_SCORED_CHARACTERS, _PROMPTS_AT_ONCE = 400_000, 64
 
 
 @dataclass(kw_only=True)
@@ -78,45 +83,74 @@ class LanguageModel(Model):
         return {name: np.log(mixed(found, *mix)) for name, mix in mixes.items()}
 
     def answers(self, inputs: Iterable[str], options: Generation) -> Iterator[dict[str, Any]]:
-        texts = map(checked_text, inputs)
         if options.score:
-            return (row for batch in batches_of(texts, STRETCH_TOKENS) for row in self._score(batch))
+            # torch has threads of its own.
+            each = map_pieces if self.uses == "baseline" else map
+            return Blocks(each(self._score, checked_batches(inputs, _SCORED_CHARACTERS)))
+        prompts = map(checked_text, inputs)
+        return (
+            (self._suggest(prompt, options.next) for prompt in prompts)
+            if options.next
+            else self._write(prompts, options)
+        )
+
+    def _write(self, prompts: Iterator[str], options: Generation) -> Iterator[dict[str, Any]]:
         random = np.random.default_rng(None if options.seed < 0 else options.seed)
-        return ({"text": self._continue(prompt, options, random)} for prompt in texts)
+        while batch := [self._as_prompt(prompt) for prompt in islice(prompts, _PROMPTS_AT_ONCE)]:
+            written = generate(self.continuations(batch), options, self.tokenizer.cleaning.lines, random)
+            for prompt, ids in zip(batch, written, strict=True):
+                yield {"text": prompt + self.tokenizer.decode(ids, after=prompt)}
 
-    def _continue(self, prompt: str, options: Generation, random: np.random.Generator) -> str:
-        if self.tokenizer.kind != "char":
-            prompt = prompt.rstrip(" ")  # the space belongs to the next token, which has yet to be chosen
-        cleaned = clean(prompt, self.tokenizer.cleaning)[0]
-        if prompt.strip() and not cleaned.strip():
-            raise InputError(
-                f"This model was trained with --clean {self.tokenizer.cleaning.clean}, which leaves nothing of "
-                "a prompt. Give it text like its training text."
-            )
-        ids = [self.tokenizer.start, *self.tokenizer.encode(cleaned).tolist()]
-        reader = Continuation(self.members, self.weights, self.gate, ids)
-        written = generate(reader, options, self.tokenizer.cleaning.lines, random)
-        return prompt + self.tokenizer.decode(written, after=prompt)
+    def _suggest(self, text: str, count: int) -> dict[str, Any]:
+        words = self._suggester.suggest(self.continuations([prompt := self._as_prompt(text)]), prompt, count)
+        return {"text": text, "next": [{"text": word, "probability": float(f"{own:.5g}")} for word, own in words]}
 
-    def _score(self, texts: list[str]) -> Iterator[dict[str, Any]]:
-        """Each text by itself, from a fresh start."""
+    @cached_property
+    def _suggester(self) -> Suggester:
+        return Suggester.of(self.tokenizer)
+
+    def _as_prompt(self, text: str) -> str:
+        """A last space belongs to the next token, which has yet to be chosen."""
+        return text if self.tokenizer.kind == "char" else text.rstrip(" ")
+
+    def continuations(self, prompts: list[str]) -> Continuations:
+        tokenizer, read = self.tokenizer, []
+        for prompt in prompts:
+            cleaned = clean(prompt, tokenizer.cleaning)[0]
+            if prompt.strip() and not cleaned.strip():
+                raise InputError(
+                    f"This model was trained with --clean {tokenizer.cleaning.clean}, which leaves nothing of "
+                    "a prompt. Give it text like its training text."
+                )
+            read.append([tokenizer.start, *tokenizer.encode(cleaned).tolist()])
+        return Continuations(self.members, self.weights, self.gate, read, len(tokenizer.vocabulary))
+
+    def _score(self, texts: list[str]) -> pa.Table:
+        """Each text by itself, from a fresh start. One that cleaning leaves nothing of has no score."""
         cleaning = self.tokenizer.cleaning
-        measured = [self.tokenizer.measure(clean(text + "\n" * cleaning.lines, cleaning)[0]) for text in texts]
-        streams = Streams.of([text.ids for text in measured], self.tokenizer.start)
-        found = self.log_probabilities(streams)["model"] if len(streams) else np.empty(0)
-        ends = np.cumsum([len(text.ids) for text in measured])
-        for text, tokens, own in zip(texts, measured, np.split(found, ends[:-1]), strict=True):
-            scores = metrics(per_token(tokens, own).sum(0)) if len(own) else {}
-            yield {
-                "text": text,
-                "log_probability": float(own.sum() - tokens.extra_nats.sum()) if scores else None,
-                "tokens": len(own),
-                **{name: float(scores[name]) if scores else None for name in ("perplexity", "bits_per_character")},
-            }
+        cleaned = clean_each(texts, cleaning)
+        is_blank = np.fromiter(map(len, cleaned), np.intp, len(texts)) == 0
+        tokens, counts = self.tokenizer.measure_each(cleaned, "\n" * cleaning.lines)
+        streams, totals = Streams.of_lengths(tokens.ids, counts, self.tokenizer.start), np.zeros((len(texts), 5))
+        if len(streams):
+            alone = (
+                getattr(self.members[next(iter(self.weights))], "probabilities", None)
+                if len(self.weights) == 1
+                else None
+            )
+            found = np.log(alone(streams)) if alone else self.log_probabilities(streams)["model"]
+            totals[counts > 0] = sums_by_text(tokens, found, counts[counts > 0])
+        is_blank |= counts == 0
+        scores = metrics(np.where(is_blank[:, None], 1, totals))
+        columns = {"log_probability": -totals[:, 0] - totals[:, 1], "tokens": counts * ~is_blank}
+        columns |= {name: scores[name] for name in ("perplexity", "bits_per_character")}
+        return pa.table(
+            {"text": texts} | {name: pa.array(own, mask=is_blank & (name != "tokens")) for name, own in columns.items()}
+        )
 
     def inputs(self, data: Any, reading: FileReading) -> Inputs:
         if are_files(data):
-            return Inputs(text for document in documents(data) for text in _texts_of(document, reading))
+            return Inputs(chain.from_iterable(_texts_of(document, reading) for document in documents(data)))
         if (table := table_of(data)) is None:
             return Inputs(texts_of(data))
         return Inputs(texts_in(table, text_places(table, reading.text, [], set()))[0] if table.rows else [])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from seqflow.jobs.lm.job import pruning_words
 from seqflow.report.blocks import Block, Paragraph, Sample, Section
 from seqflow.report.corpus import cleaning_notes, ngram_section, reading_section
 from seqflow.report.page import Contents
@@ -20,6 +21,7 @@ def contents(metadata: dict[str, dict[str, Any]]) -> Contents:
             "Loss and perplexity are for each token, so only bits per character compares across kinds of token."
         )
     )
+    scores.blocks += [Paragraph(words) for words in [pruning_words(evaluation.get("pruning"))] if words]
     sections = [
         scores,
         reading_section(metadata["clean"], metadata["tokenize"]),

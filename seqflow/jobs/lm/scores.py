@@ -24,10 +24,15 @@ def metrics(totals: Totals) -> dict[str, Any]:
     }
 
 
-def per_token(text: Measured, log_probabilities: NDArray[np.float64]) -> Totals:
-    """The quantities that `metrics` needs the sums of: (tokens, quantities)."""
-    ones = np.ones(len(text.ids))
-    return np.column_stack([-log_probabilities, text.extra_nats, ones, text.characters, text.ids == UNK])
+def _quantities(text: Measured, log_probabilities: NDArray[np.float64]) -> list[NDArray[Any]]:
+    """For each token, those that `metrics` needs the sums of."""
+    return [-log_probabilities, text.extra_nats, np.ones(len(text.ids)), text.characters, text.ids == UNK]
+
+
+def sums_by_text(texts: Measured, log_probabilities: NDArray[np.float64], counts: NDArray[np.intp]) -> Totals:
+    """(texts, quantities). `counts` are of their tokens, and none is zero."""
+    firsts = counts.cumsum() - counts
+    return np.column_stack([np.add.reduceat(own, firsts, dtype=float) for own in _quantities(texts, log_probabilities)])
 
 
 def evaluation(text: Measured, log_probabilities: dict[str, NDArray[np.float64]]) -> Evaluation:
@@ -37,7 +42,7 @@ def evaluation(text: Measured, log_probabilities: dict[str, NDArray[np.float64]]
     blocks = edges.searchsorted(text.characters.cumsum())
     totals = {
         name: np.stack(
-            [np.bincount(blocks, column, len(edges) + 1) for column in per_token(text, values).T], 1, dtype=float
+            [np.bincount(blocks, column, len(edges) + 1) for column in _quantities(text, values)], 1, dtype=float
         )
         for name, values in log_probabilities.items()
     }

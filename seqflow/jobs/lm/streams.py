@@ -13,6 +13,8 @@ from seqflow.text.vocabulary import Ids
 ROW_TOKENS, CACHE_TOKENS = 1024, 2048
 STRETCH_TOKENS = 64 * ROW_TOKENS
 
+Distributions = NDArray[np.float32]
+
 
 @dataclass(frozen=True)
 class Streams:
@@ -27,7 +29,10 @@ class Streams:
 
     @classmethod
     def of(cls, texts: Sequence[Ids], start: int) -> Self:
-        targets, lengths = np.concatenate(texts), np.array([len(text) for text in texts])
+        return cls.of_lengths(np.concatenate(texts), np.array([len(text) for text in texts]), start)
+
+    @classmethod
+    def of_lengths(cls, targets: Ids, lengths: NDArray[np.intp], start: int) -> Self:
         begins = np.repeat(lengths.cumsum() - lengths, lengths)
         inputs = np.roll(targets, 1)
         inputs[begins] = start
@@ -48,7 +53,7 @@ class Predictions(NamedTuple):
     """A member may have several components, each a distribution of its own."""
 
     probabilities: NDArray[np.float64]
-    """(positions, components), of each position's target; or from a `Reader`, (vocabulary, components)."""
+    """(positions, components), of each position's target. From a `Reader` it is empty."""
     features: NDArray[np.float32]
     """(positions, features): how sure it is, from the context alone."""
     has_opinion: NDArray[np.bool_]
@@ -63,10 +68,18 @@ class Predictions(NamedTuple):
 
 
 class Reader(Protocol):
-    """Follows one text as it grows. A member makes one with `reader(prompt, earlier members' readers)`."""
+    """Follows texts as they grow. A member makes one with `reader(prompts, earlier members' readers)`."""
 
-    def read(self, token: int) -> None: ...
-    def next(self) -> Predictions: ...
+    components: int
+
+    def read(self, tokens: NDArray[np.intp], rows: NDArray[np.intp] | None) -> None:
+        """A token for each text, or for each of `rows`, which are then the texts."""
+
+    def look(self) -> Predictions:
+        """How sure it is of each text's next token."""
+
+    def add(self, shares: Distributions, total: Distributions) -> None:
+        """Add what it last looked at. shares: (texts, components); total: (texts, vocabulary)"""
 
 
 def predict(members: Mapping[str, Member], streams: Streams) -> dict[str, Predictions]:

@@ -92,6 +92,7 @@ class TranslatorConfig(NetworkSettings, PairTokens, Filtering, TranslatorChoice,
 
     job: ClassVar[str] = "translator"
     choice_settings: ClassVar[type[Choice]] = TranslatorChoice
+    side_sources: ClassVar[tuple[str, ...]] = ("glossary",)
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "textbook": {"decoder": "textbook", "tokens": "word", "embedding": 256, "width": 512, "layers": 2}
         | {"dropout": 0.5, "smoothing": 0, "teacher_forcing": "linear", "batch_tokens": 1024, "max_output": 50}

@@ -29,6 +29,15 @@ class Part(NamedTuple):
 
     source: list[int]
     hypotheses: list[Hypothesis]
+    first_slot: int = 0
+    """The network saw its slots numbered from the first, as a sentence's are in training."""
+
+    def renumbered(self, text: str) -> str:
+        return _turned(text, self.first_slot)
+
+
+def _turned(text: str, by: int) -> str:
+    return text.translate(str.maketrans(SLOTS, SLOTS[by:] + SLOTS[:by])) if by else text
 
 
 @dataclass
@@ -49,13 +58,17 @@ class Decoder:
             list(self._pieces(sentence)) if length > self.longest else [sentence] * bool(sentence)
             for sentence, length in zip(sentences, lengths, strict=True)
         ]
-        sources = encode(self.tokenizer, [piece for own in pieces for piece in own])
+        every = [piece for own in pieces for piece in own]
+        firsts = [SLOTS.index(slot[0]) if (slot := re.search(f"[{SLOTS}]", piece)) else 0 for piece in every]
+        sources = encode(self.tokenizer, [_turned(piece, -first) for piece, first in zip(every, firsts, strict=True)])
         if divided := sum(len(own) > 1 for own in pieces):
             log.warning(f"Inputs longer than those of training were translated piece by piece: {divided:,}.")
         unknown = int((sources.ids == UNK).sum()) - sum(self._unknown_marks(sentence) for sentence in sentences)
         if unknown > 0:
             log.warning(f"Tokens that training never saw, and that cannot be translated: {unknown:,}.")
-        parts = iter(self._search(sources, options))
+        parts = (
+            part._replace(first_slot=first) for part, first in zip(self._search(sources, options), firsts, strict=True)
+        )
         return [[next(parts) for _ in own] for own in pieces]
 
     def _unknown_marks(self, sentence: str) -> int:
@@ -95,7 +108,7 @@ class Decoder:
                 yield from self._pieces(piece, max(level, 1) if cuts else level + 1)
 
     def text(self, parts: list[Part], rank: int = 0) -> str:
-        return self.joint.join(decode(self.tokenizer, _ranked(part, rank).ids) for part in parts)
+        return self.joint.join(part.renumbered(decode(self.tokenizer, _ranked(part, rank).ids)) for part in parts)
 
     def alternatives(self, parts: list[Part], count: int) -> list[list[Any]]:
         """Distinct texts with their scores. Two hypotheses can spell one text with different subwords."""
@@ -113,7 +126,8 @@ class Decoder:
         weights = network.decode(network.embed(before), state, memory).attention
         assert weights is not None
         rounded = weights[:, 0].cpu().numpy().astype(float).round(3).tolist()
-        return {"source": tokens(part.source), "target": tokens([*written, EOS]), "weights": rounded}
+        sides = {"source": part.source, "target": [*written, EOS]}
+        return {side: list(map(part.renumbered, tokens(ids))) for side, ids in sides.items()} | {"weights": rounded}
 
 
 def _ranked(part: Part, rank: int) -> Hypothesis:

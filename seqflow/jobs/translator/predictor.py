@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -14,7 +14,7 @@ from seqflow.base.files import read_json, value_digest, write_json
 from seqflow.base.progress import log
 from seqflow.base.settings import Choice
 from seqflow.core.combiner import Combiner, Mix, Weights
-from seqflow.core.contest import shrinkage
+from seqflow.core.contest import Decision, shrinkage
 from seqflow.core.inputs import Inputs
 from seqflow.core.member import HeldOut, Member
 from seqflow.core.model import Model
@@ -65,6 +65,7 @@ class Translator(Model):
     seen: Fingerprints
     protection: Protection
     glossary: Glossary
+    uses_glossary: bool = True
 
     @classmethod
     def combine(cls, data: Prepared, members: dict[str, Member], held_out: dict[str, HeldOut], choice: Choice) -> Self:
@@ -93,7 +94,9 @@ class Translator(Model):
     def _ask(self, member: str, request: Request) -> list[dict[str, Any]]:
         if member == "memory":
             return list(self.memory.predict(request))
-        return translate(self.members[member], self.protection, self.glossary, request)
+        return translate(
+            self.members[member], self.protection, self.glossary if self.uses_glossary else Glossary(), request
+        )
 
     def translate(self, sentences: list[str], member: str, **options: Any) -> list[str]:
         return [one["translation"] for one in self._ask(member, Request(sentences, Translating(**options)))]
@@ -111,13 +114,16 @@ class Translator(Model):
     def _answers(self, sources: list[str], contexts: list[str], options: Translating) -> Iterator[dict[str, Any]]:
         [name], memory = self.weights, self.memory
         recalled = [memory and memory.recall(*asked) for asked in zip(sources, contexts, strict=True)]
-        new = [source for source, found in zip(sources, recalled, strict=True) if not found]
+        asks_all = options.explain or options.n_best > 1
+        new = [source for source, found in zip(sources, recalled, strict=True) if asks_all or not found]
         translated = iter(self._ask(name, Request(new, options)) if new else ())
         for source, found in zip(sources, recalled, strict=True):
-            own = {"translation": found} if found else next(translated)
-            answer = {"translation": own["translation"], "origin": "memory" if found else "model"}
+            own = next(translated) if asks_all or not found else {}
+            answer = {"translation": found or own["translation"], "origin": "memory" if found else "model"}
             if options.n_best > 1:
-                answer["alternatives"] = own.get("alternatives", [[own["translation"], 0.0]])
+                others = own.get("alternatives", [[own["translation"], 0.0]])
+                others = [[found, 0.0], *(other for other in others if other[0] != found)] if found else others
+                answer["alternatives"] = others[: options.n_best]
             if options.explain and memory:
                 answer |= {"matches": memory.matches(source, _SHOWN_MATCHES), "attention": own.get("attention", [])}
             elif options.explain and "attention" not in own:
@@ -173,6 +179,10 @@ class Translator(Model):
             "glossary": f"{len(terms):,} terms ({value_digest(terms)[:6]})" if terms else None,
             "memory": bool(self.memory),
         }
+
+    def contest(self, champion: Self, valid: Pairs, metric: str) -> Decision:
+        """Without glossaries, since new terms may well differ from the validation pairs."""
+        return Model.contest(replace(self, uses_glossary=False), replace(champion, uses_glossary=False), valid, metric)
 
     def gain_over(self, champion: Self) -> str:
         if not (self.memory and champion.memory):

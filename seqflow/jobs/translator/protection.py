@@ -56,7 +56,7 @@ class Protection:
     alphabet: str = ""
 
     @classmethod
-    def learn(cls, sources: list[str], targets: list[str]) -> Self:
+    def learn(cls, sources: Sequence[str], targets: Sequence[str]) -> Self:
         words = Counter(_WORD.findall("\n".join(sources).lower()))
         pairs = list(zip(sources, targets, strict=True))[:: len(sources) // _SAMPLE + 1]
         kept, totals, hints = defaultdict[str, Counter[str]](Counter), Counter[str](), Counter[str]()
@@ -72,7 +72,7 @@ class Protection:
             kinds = [kind for kind in kinds if kind not in NUMBERS]
         separators = {kind: max(own, key=kept[kind].__getitem__) for kind, own in _SEPARATORS.items()}
         common = [hint for hint, count in hints.most_common(len(HINTS) - 1) if count >= _FEWEST_HINTED]
-        return cls(kinds, separators, common, dict(words), "".join(sorted(set("".join(sources + targets)))))
+        return cls(kinds, separators, common, dict(words), "".join(sorted(set("".join([*sources, *targets])))))
 
     def mask(self, text: str, terms: Sequence[Span] = ()) -> Masked:
         """`terms` are further spans, each with the text that must stand for it."""
@@ -208,7 +208,10 @@ def _insert(span: Span, parts: list[str], order: list[Span], source: str) -> Non
         before += len(part)
     _, index, place = min(gaps)
     left, right = parts[index][:place], parts[index][place:]
-    parts[index : index + 1] = left + " " * bool(left or index), " " * (not right and index < len(order)) + right
+    parts[index : index + 1] = (
+        left + " " * (bool(left or index) and not left.endswith(" ")),
+        " " * (not right and index < len(order)) + right,
+    )
     order.insert(index, span)
 
 

@@ -12,11 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from seqflow.base.settings import Settings
 from seqflow.core.member import FitContext, Fitted, Member
 from seqflow.jobs.lm.prepared import Prepared
-from seqflow.jobs.lm.streams import CACHE_TOKENS, Predictions, Streams
+from seqflow.jobs.lm.streams import CACHE_TOKENS, Distributions, Predictions, Streams
+from seqflow.text.sentences import Rows
 
 SHARPNESS = (4.0, 16.0, 48.0)
 """One cache for each: from nearly a count of recent tokens, to nearly the single closest state."""
@@ -38,8 +40,8 @@ class Cache(Member):
         has_opinion = np.repeat(~inputs.is_first[:, None], len(SHARPNESS), 1)
         return Predictions(probabilities.double().numpy(), evidence.numpy(), has_opinion)
 
-    def reader(self, prompt: Sequence[int], others: dict[str, Any]) -> "_Reader":
-        return _Reader(others["network"], prompt)
+    def reader(self, prompts: Sequence[Sequence[int]], others: dict[str, Any]) -> "_Reader":
+        return _Reader(others["network"], prompts)
 
     def save(self, folder: Path) -> None:
         """It learns nothing."""
@@ -52,22 +54,29 @@ class Cache(Member):
 class _Reader:
     """It holds only the prompt. A model that took its own words as evidence would fall into loops."""
 
-    def __init__(self, network: Any, prompt: Sequence[int]) -> None:
-        self.network, self.keys = network, functional.normalize(network.outputs[:-1])
-        self.followers = torch.tensor(prompt[1:], dtype=torch.long, device=self.keys.device)
+    components = len(SHARPNESS)
 
-    def read(self, token: int) -> None:
-        pass
+    def __init__(self, network: Any, prompts: Sequence[Sequence[int]]) -> None:
+        """A prompt's last output has no follower yet, so it is hidden, as padding is."""
+        self.network, self.keys = network, functional.normalize(pad_sequence(network.prompted, True), dim=2)
+        self.followers = pad_sequence([torch.tensor([*prompt[1:], 0]) for prompt in prompts], True)
+        lengths = torch.tensor([len(prompt) - 1 for prompt in prompts], device=self.keys.device)
+        self.hidden = torch.arange(self.keys.shape[1], device=self.keys.device) >= lengths[:, None, None]
 
-    def next(self) -> Predictions:
-        probabilities = self.keys.new_zeros(self.network.network.shape.vocabulary, len(SHARPNESS))
-        evidence = torch.zeros(1, EVIDENCE)
-        if len(self.keys):
-            nothing_hidden = self.keys.new_zeros(1, len(self.keys), dtype=torch.bool)
-            weights, evidence = attend(functional.normalize(self.network.outputs[-1:]), self.keys, nothing_hidden)
-            probabilities.index_add_(0, self.followers, weights[:, 0].T)
-        has_opinion = np.full((1, len(SHARPNESS)), len(self.keys) > 0)
-        return Predictions(probabilities.cpu().numpy(), evidence.cpu().numpy(), has_opinion)
+    def read(self, tokens: Rows, rows: Rows | None) -> None:
+        if rows is not None:
+            self.keys, self.followers, self.hidden = self.keys[rows], self.followers[rows], self.hidden[rows]
+
+    @torch.inference_mode()
+    def look(self) -> Predictions:
+        weights, evidence = attend(functional.normalize(self.network.outputs)[:, None], self.keys, self.hidden)
+        is_empty = self.hidden[:, :, 0]
+        self.weights, evidence = weights[:, :, 0].nan_to_num().cpu(), evidence[:, 0].masked_fill(is_empty, 0).cpu()
+        return Predictions(np.empty((0, 1)), evidence.numpy(), (~is_empty).expand(-1, len(SHARPNESS)).cpu().numpy())
+
+    def add(self, shares: Distributions, total: Distributions) -> None:
+        mixed = (self.weights * torch.from_numpy(shares).T[..., None]).sum(0)
+        torch.from_numpy(total).scatter_add_(1, self.followers, mixed)
 
 
 class Attention(NamedTuple):
@@ -78,12 +87,15 @@ class Attention(NamedTuple):
 
 
 def attend(queries: Tensor, keys: Tensor, hidden: Tensor) -> Attention:
-    """queries: (queries, width) and keys: (keys, width), both of unit length; hidden: (queries, keys)"""
-    similarity = (queries @ keys.T).masked_fill_(hidden, -torch.inf)
+    """queries: (queries, width) and keys: (keys, width), both of unit length; hidden: (queries, keys)
+
+    Each may have a batch's axis in front, which in the weights then follows the sharpness'.
+    """
+    similarity = (queries @ keys.mT).masked_fill_(hidden, -torch.inf)
     sharpness = torch.tensor(SHARPNESS, device=queries.device)
-    weights = (similarity * sharpness[:, None, None]).softmax(2)
-    how_many = (hidden.shape[1] - hidden.sum(1)).log()
-    return Attention(weights, torch.column_stack([how_many, similarity.amax(1), weights.amax(2).log().T]))
+    weights = (similarity * sharpness.view(-1, *[1] * similarity.dim())).softmax(-1)
+    how_many = (hidden.shape[-1] - hidden.sum(-1)).log()
+    return Attention(weights, torch.stack([how_many, similarity.amax(-1), *weights.amax(-1).log()], -1))
 
 
 def cache_probabilities(outputs: Tensor, streams: Streams) -> tuple[Tensor, Tensor]:

@@ -16,12 +16,13 @@ from seqflow.jobs.lm.config import NetworkSettings
 from seqflow.jobs.lm.lstm import RecurrentLanguageModel, network_outputs, next_token_scores
 from seqflow.jobs.lm.prepared import Prepared
 from seqflow.jobs.lm.sizing import choose_sizes
-from seqflow.jobs.lm.streams import Predictions, Streams
+from seqflow.jobs.lm.streams import Distributions, Predictions, Streams
 from seqflow.nn.batching import StreamEpoch, Windows, stream_epoch
 from seqflow.nn.checkpoint import Tensors
 from seqflow.nn.softmax import sample_candidates
 from seqflow.nn.training import train
 from seqflow.text.pieces import read_ids
+from seqflow.text.sentences import Rows
 from seqflow.text.tokenizer import Tokenizer
 from seqflow.text.vocabulary import Ids
 
@@ -54,8 +55,8 @@ class Network(NetworkMember):
         log_probability, confidence = next_token_scores(self.network, outputs, inputs.targets)
         return Predictions.single(log_probability.double().exp().numpy(), confidence[:, None].numpy())
 
-    def reader(self, prompt: Sequence[int], others: dict[str, Any]) -> "_Reader":
-        return _Reader(self.network, prompt)
+    def reader(self, prompts: Sequence[Sequence[int]], others: dict[str, Any]) -> "_Reader":
+        return _Reader(self.network, prompts)
 
     def save(self, folder: Path) -> None:
         self.network.save(folder)
@@ -66,19 +67,28 @@ class Network(NetworkMember):
 
 
 class _Reader:
-    def __init__(self, network: RecurrentLanguageModel, prompt: Sequence[int]) -> None:
-        self.network, self.state = network, None
-        self.read(*prompt)
+    components = 1
 
-    @torch.no_grad()
-    def read(self, *ids: int) -> None:
-        outputs, self.state = self.network(torch.tensor(ids, device=self.network.device)[:, None], self.state)
-        self.outputs = outputs[:, 0]
+    @torch.inference_mode()
+    def __init__(self, network: RecurrentLanguageModel, prompts: Sequence[Sequence[int]]) -> None:
+        found = [network(torch.tensor(prompt, device=network.device)[:, None]) for prompt in prompts]
+        self.network, self.prompted = network, [outputs[:, 0] for outputs, _ in found]
+        self.outputs = torch.stack([outputs[-1] for outputs in self.prompted])
+        self.state = torch.cat([state for _, state in found], 2)
 
-    @torch.no_grad()
-    def next(self) -> Predictions:
-        found = self.network.logits(self.outputs[-1:]).log_softmax(1).cpu()
-        return Predictions.single(found[0].double().exp().numpy(), found.amax(1, keepdim=True).numpy())
+    @torch.inference_mode()
+    def read(self, tokens: Rows, rows: Rows | None) -> None:
+        state = self.state if rows is None else self.state[:, :, rows]
+        outputs, self.state = self.network(torch.from_numpy(tokens).to(state.device)[None], state)
+        self.outputs = outputs[0]
+
+    @torch.inference_mode()
+    def look(self) -> Predictions:
+        self.found = self.network.logits(self.outputs).softmax(1).cpu()
+        return Predictions.single(np.empty(0), self.found.amax(1, keepdim=True).log().numpy())
+
+    def add(self, shares: Distributions, total: Distributions) -> None:
+        torch.from_numpy(total).addcmul_(self.found, torch.from_numpy(shares))
 
 
 class Objective:
