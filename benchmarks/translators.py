@@ -1,10 +1,13 @@
 """A translator's BLEU, its speed beside the plain way, and what attention and teacher forcing are worth."""
 
 import json
+import re
 import sys
+from collections import Counter
 from pathlib import Path
 
-from common import ANSWERING, mirrored, run, run_parts, state, textbook, train
+import pandas as pd
+from common import ANSWERING, mirrored, predictions, run, run_parts, state, textbook, train
 
 
 def scored(workspace, name, *options):
@@ -52,6 +55,20 @@ def french(workspace):
     )
 
 
+def manual(workspace):
+    """Python's manual: a small, technical set, full of markup."""
+    files = [mirrored(f"python_docs_fr/{split}.csv.gz") for split in ("train", "test")]
+    result = train(workspace, "translator", files[0], "--test", files[1], "--name", "manual", "--minutes", 5)
+    chrf = {name: round(own["scores"]["chrf"], 1) for name, own in result["members"].items()}
+    model, test = result["scores"]["model"]["chrf"], pd.read_csv(files[1])
+    state(f"chrF, beside {chrf}", f"{model:.1f}", "8 above word by word", model >= chrf["word_by_word"] + 8)
+    found = predictions(workspace, "manual", "--file", files[1])["translation"]
+    for kind, pattern in (("code spans", r"``.+?``|:[\w:]+:`.+?`"), ("numbers", r"\b\d+(?:\.\d+)*\b")):
+        spans = [[Counter(re.findall(pattern, text)) for text in pair] for pair in zip(test["en"], found, strict=True)]
+        kept, count = sum((source & own).total() for source, own in spans), sum(source.total() for source, _ in spans)
+        state(f"{kind} kept", kept, count, kept == count)
+
+
 def german(workspace):
     bleu = scored(workspace, "multi30k-en-de", "--minutes", 5)["bleu_lowercase"]
     state("lower-cased BLEU", f"{bleu:.1f}", 32, bleu >= 32)
@@ -67,4 +84,4 @@ def variants(workspace):
         scored(workspace, "multi30k-en-fr", "--epochs", 3, "--width", 128, "--use", "network", *options)
 
 
-run_parts(__doc__, french, german, classroom, variants)
+run_parts(__doc__, french, manual, german, classroom, variants)

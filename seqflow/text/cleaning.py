@@ -25,6 +25,7 @@ _LICENCE = re.compile(
 )
 _MAX_BOILERPLATE = 40_000
 _CONTROL = re.compile("[\x01-\x08\x0b\x0c\x0e-\x1f\x7f\ufeff]")
+_ASCII_CONTROL = bytes(byte for byte in range(128) if _CONTROL.match(chr(byte)))
 _LOWER_LETTERS = bytes(
     ord(chr(byte).lower()) if byte < 128 and (chr(byte).isalpha() or byte == 10) else 32 for byte in range(256)
 )
@@ -66,6 +67,8 @@ def keep_boilerplate_whole(pieces: Iterable[str]) -> Iterator[str]:
 
 
 def drop_controls(text: str) -> str:
+    if text.isascii() and len(text.encode().translate(None, _ASCII_CONTROL)) == len(text):  # five times as fast
+        return text
     return _CONTROL.sub(lambda match: " " if match[0].isspace() else "", text)
 
 

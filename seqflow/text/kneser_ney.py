@@ -4,8 +4,9 @@ The model is a trie held in sorted arrays. An n-gram's key is `context * vocabul
 `context` is the row of its first n - 1 tokens one level down. Looking it up is a binary search.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -15,12 +16,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from seqflow.text.hash_index import HashIndex
 from seqflow.text.ngrams import Keys, read_ngrams
 from seqflow.text.pieces import map_pieces
 from seqflow.text.vocabulary import BOS, EOS, PAD, Ids
 
 Rows = NDArray[np.intp]
 UNSEEN = -1
+_MOST_INDEXED = 5_000_000
 _SLICE_ROWS = 1_000_000
 FIXED_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)
 
@@ -49,6 +52,9 @@ def discounts(counts: NDArray[np.int64]) -> NDArray[np.float64]:
 @dataclass
 class KneserNey:
     levels: list[Level]
+    _asked: Counter[int] = field(default_factory=Counter, init=False)
+    _indexes: dict[int, HashIndex] = field(default_factory=dict, init=False)
+    """By level. One is made once the searches have cost as much as making it does."""
 
     @property
     def order(self) -> int:
@@ -139,7 +145,13 @@ class KneserNey:
         keys, wanted = self.levels[level].key, contexts * self.vocabulary_size + tokens
         if not len(keys):
             return np.full(len(wanted), UNSEEN)
-        rows = _search(keys, wanted) if len(wanted) > 1000 else keys.searchsorted(wanted)
+        self._asked[level] += len(wanted)
+        if level not in self._indexes and len(keys) < min(2 * self._asked[level], _MOST_INDEXED):
+            self._indexes[level] = HashIndex(keys)
+        if len(wanted) < 1000:
+            rows = keys.searchsorted(wanted)
+        else:
+            rows = self._indexes[level].candidates(wanted) if level in self._indexes else _search(keys, wanted)
         return np.where(keys.take(rows, mode="clip") == wanted, rows, UNSEEN)
 
     def save(self, folder: Path) -> None:

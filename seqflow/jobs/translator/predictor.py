@@ -65,7 +65,8 @@ class Translator(Model):
     seen: Fingerprints
     protection: Protection
     glossary: Glossary
-    uses_glossary: bool = True
+    is_aided: bool = True
+    """Whether its scores are with the glossary and the memory."""
 
     @classmethod
     def combine(cls, data: Prepared, members: dict[str, Member], held_out: dict[str, HeldOut], choice: Choice) -> Self:
@@ -94,9 +95,7 @@ class Translator(Model):
     def _ask(self, member: str, request: Request) -> list[dict[str, Any]]:
         if member == "memory":
             return list(self.memory.predict(request))
-        return translate(
-            self.members[member], self.protection, self.glossary if self.uses_glossary else Glossary(), request
-        )
+        return translate(self.members[member], self.protection, self.glossary if self.is_aided else Glossary(), request)
 
     def translate(self, sentences: list[str], member: str, **options: Any) -> list[str]:
         return [one["translation"] for one in self._ask(member, Request(sentences, Translating(**options)))]
@@ -158,7 +157,7 @@ class Translator(Model):
     def score(self, examples: Pairs) -> Evaluation:
         found = {name: self.translate(examples.sources, name) for name in self.members}
         found["model"] = [
-            (self.memory and self.memory.recall(source, for_scoring=True)) or own
+            (self.is_aided and self.memory and self.memory.recall(source, for_scoring=True)) or own
             for source, own in zip(examples.sources, found[next(iter(self.weights))], strict=True)
         ]
         return self.scorer(examples).evaluation(found, examples.rows["hash"].to_numpy())
@@ -181,8 +180,8 @@ class Translator(Model):
         }
 
     def contest(self, champion: Self, valid: Pairs, metric: str) -> Decision:
-        """Without glossaries, since new terms may well differ from the validation pairs."""
-        return Model.contest(replace(self, uses_glossary=False), replace(champion, uses_glossary=False), valid, metric)
+        """Unaided: new terms may well differ from the validation pairs, and leaving out the memory is a choice."""
+        return Model.contest(replace(self, is_aided=False), replace(champion, is_aided=False), valid, metric)
 
     def gain_over(self, champion: Self) -> str:
         if not (self.memory and champion.memory):
