@@ -48,6 +48,9 @@ def folder(tmp_path, monkeypatch, prose, reviews, pairs, flow_workspace):
     tagged = [(text, label + "; soup" * ("soup" in text)) for text, label in reviews(100)]
     texts["tagged.csv"] = pd.DataFrame(tagged, columns=["text", "labels"]).to_csv(index=False)
     texts |= {"sales.csv": bakery[:-30].to_csv(index=False), "newer.csv": bakery.to_csv(index=False)}
+    texts["terms.csv"] = "source,target\ncat,chat\n"
+    texts["fr.po"] = "".join(f'msgid "{source}"\nmsgstr "{target}"\n\n' for source, target in dict(pairs(100)).items())
+    texts["new.po"] = 'msgid "The red cat sees %d dogs."\nmsgstr ""\n'
     for name, text in texts.items():
         (tmp_path / name).write_text(text, encoding="utf-8")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
