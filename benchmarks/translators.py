@@ -60,7 +60,7 @@ def manual(workspace):
     files = [mirrored(f"python_docs_fr/{split}.csv.gz") for split in ("train", "test")]
     result = train(workspace, "translator", files[0], "--test", files[1], "--name", "manual", "--minutes", 5)
     chrf = {name: round(own["scores"]["chrf"], 1) for name, own in result["members"].items()}
-    model, test = result["scores"]["model"]["chrf"], pd.read_csv(files[1])
+    model, test = result["scores"]["model"]["chrf"], pd.read_csv(files[1], keep_default_na=False)
     state(f"chrF, beside {chrf}", f"{model:.1f}", "8 above word by word", model >= chrf["word_by_word"] + 8)
     found = predictions(workspace, "manual", "--file", files[1])["translation"]
     for kind, pattern in (("code spans", r"``.+?``|:[\w:]+:`.+?`"), ("numbers", r"\b\d+(?:\.\d+)*\b")):

@@ -54,7 +54,7 @@ def fit_members(config: TrainConfig, stages: list[Output], notes: list[str], req
                 line = f"The member {member.name} was left out: {reason}."
                 baselines.discard(member.name)
                 if member.name in named or not baselines:
-                    raise InputError(line) from None
+                    raise InputError(line + " No other baseline is left: see --without." * (not baselines)) from None
                 (log.info if reason.is_expected else notes.append)(line)
     finish_those_started()
     return list(fitted.values())

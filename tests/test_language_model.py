@@ -226,6 +226,8 @@ def test_lines_scored_together_equal_a_plain_loop_in_every_kind_of_output(prose,
             else:
                 assert (found["tokens"], found["perplexity"]) == (0, None)
     for suffix, read in ((".csv", pd.read_csv), (".parquet", pd.read_parquet)):
+        write_answers(*predictor.stream([], score=True)[::-1], tmp_path / f"none{suffix}", as_json=False, alone=False)
+        assert read(tmp_path / f"none{suffix}").shape == (0, 5)
         inputs, answers = predictor.stream(LINES, score=True)
         write_answers(answers, inputs, path := tmp_path / f"scores{suffix}", as_json=False, alone=False)
         expected = pd.DataFrame(predictor.predict(LINES, score=True))

@@ -29,14 +29,16 @@ SPANS = [
     *("{name}", "{0:>8.2f}", "{{ user.name }}", "${HOME}", "%s", "%-5.2f", "%(count)d", "%1$s", "%1", "$USER", "&amp;"),
     *("``a  b``", ":func:`os.path.join`", "`x`", "<br/>", '<img src="a b.png">', "https://example.org/a?b=1&c=2#d"),
     *("me@example.org", "ModuleFinder", "snake_case", "os.path", "print()", "--dry-run", "/usr/local/bin", "HTTP"),
-    *("3.2", "1.2.3", "12:30", "2024-01-31", "1,234", "4096", "42"),
+    *("3.2", "1.2.3", "12:30", "2024-01-31", "1,234", "4096", "42", "-5", "1e-10"),
+    *("%1$zu", "%Lf", "%<PRIu64>", "%'d", "% d", "%(a-b)s", "$1", "$(CC)", "%Y-%m-%d", "https://example.org/A_(b)"),
 ]
 EVERYTHING = Protection(list(KINDS))
 
 
 @pytest.mark.parametrize("span", SPANS)
 def test_a_span_is_found_whole(span):
-    assert [one.text for one in find_spans(f"see ({span}), or {span}.")] == [span, span]
+    assert [one.text for one in EVERYTHING.mask(f"see ({span}), or {span}.").spans] == [span, span]
+    assert [one.text for one in EVERYTHING.mask(f"请使用{span}类。").spans] == [span.removeprefix("-" * (span == "-5"))]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,9 @@ def test_the_pairs_decide_what_is_protected():
     )
     assert restore(" ".join(SLOTS[:2]), prices.mask("7.25 or 12,000")) == "7,25 12 000"
     dates = Protection.learn(*zip(*[(f"{day} May 2021", f"2021-05-{day:02}") for day in range(1, 30)], strict=True))
-    assert not dates.mask("13 May 2024").spans
+    assert not dates.mask("13 May 2024").spans and [span.text for span in dates.mask("13/05").spans] == ["/"]
+    shouting = Protection.learn(["save the file", "HTTP SAVE THE FILE"] * 5, ["Save the file", "HTTP"] * 5)
+    assert [span.text for span in shouting.mask("SAVE THE FILE HTTP").spans] == ["HTTP"]
 
 
 @pytest.fixture(scope="module")
@@ -174,6 +178,10 @@ msgid_plural "The boy sees %d kings.\n"
 msgstr[0] ""
 msgstr[1] ""
 
+msgid "Bell\a \033[1m"
+msgstr "Cloche\a \033[1m"
+
+#~| msgid "Going"
 #~ msgid "Gone"
 #~ msgstr ""
 """
@@ -224,7 +232,8 @@ def test_a_po_file_has_only_its_untranslated_entries_filled_for_review(trained, 
         plural.flags == ["fuzzy", "c-format"] and "loup" in plural.msgstr_plural[0] and "roi" in plural.msgstr_plural[1]
     )
     assert all(text.count("%d") == 1 and text.endswith("\n") for text in plural.msgstr_plural.values())
-    assert learnt(source) == learnt(tmp_path / "out.po") == [["The red cat", "Déjà traduit"]]
+    assert learnt(source) == learnt(tmp_path / "out.po") and learnt(source)[:-1] == [["The red cat", "Déjà traduit"]]
+    assert PO[PO.index('msgid "Bell') :] in (tmp_path / "out.po").read_text("utf-8")
     if shutil.which("msgfmt"):
         subprocess.run(
             ["msgfmt", "--check-format", "--use-fuzzy", "-o", tmp_path / "out.mo", tmp_path / "out.po"], check=True
@@ -271,6 +280,47 @@ def test_lines_can_be_written_as_any_of_the_formats(trained, saved, tmp_path, su
 def test_a_file_that_is_wrong_is_named(trained, saved, content, name, message):
     with pytest.raises(InputError, match=message):
         trained[1].predict(saved(content, name))
+
+
+def test_segments_are_filled_one_by_one_and_preserved_line_breaks_stay(trained, saved, tmp_path):
+    marks = '<mrk mtype="seg" mid="1">Open</mrk> <mrk mtype="seg" mid="2">The red dog</mrk>'
+    segmented = f"<source>Open The red dog</source><seg-source>{marks}</seg-source>"
+    units = [segmented, f'{segmented}<target><mrk mtype="seg" mid="1">Fait</mrk><mrk mtype="seg" mid="2"/></target>']
+    units.append('<source xml:space="preserve">The dog\n  Open\n</source>')
+    source = saved(
+        f"<xliff><file>{''.join(f'<trans-unit>{unit}</trans-unit>' for unit in units)}</file></xliff>", "a.xlf"
+    )
+    new, begun, kept = etree.parse(filled(trained[1], source, tmp_path / "b.xlf")).iter("target")
+    assert [mark.text for mark in (new[0], begun[0])] == ["Ouvrir", "Fait"] and new[1].text == begun[
+        1
+    ].text != "The red dog"
+    assert kept.text.count("\n") == 2 and learnt(source) == [["Open", "Fait"]]
+
+
+def test_a_folder_gives_one_language_and_a_template_gets_its_plural_forms(saved, tmp_path):
+    (folder := tmp_path / "locale").mkdir()
+    rule = "nplurals=3; plural=(n==1 ? 0 : n<5 ? 1 : 2);"
+    for code in ("pt_BR", "pt_PT", "tlh"):
+        entries = "".join(
+            f'msgid "{word}"\nmsgstr "{word} {code}"\n\n' for word in [a + b + "ing" for a in "bcdfg" for b in "aeiouy"]
+        )
+        plural = 'msgid "sheep"\nmsgid_plural "sheep"\n' + "".join(
+            f'msgstr[{form}] "ovelha {form}"\n' for form in range(3)
+        )
+        (folder / f"{code}.po").write_text(
+            f'msgid ""\nmsgstr "Language: {code}\\nPlural-Forms: {rule}\\n"\n\n{entries}{plural}', "utf-8"
+        )
+    for target in (None, "pt"):
+        with pytest.raises(InputError, match="several languages"):
+            fit("translator", folder, tmp_path, without="network", target=target)
+    predictor = Predictor(fit("translator", folder, tmp_path, without="network", target="pt-br").model)
+    assert predictor.predict("being")[0]["translation"] == "being pt_BR"
+    template = saved('msgid "sheep"\nmsgid_plural "sheep"\nmsgstr[0] ""\nmsgstr[1] ""\n', "a.pot")
+    found = polib.pofile(str(filled(predictor, template, tmp_path / "a.po")))
+    assert (
+        list(found[0].msgstr_plural.values()) == ["ovelha 0", "ovelha 1", "ovelha 2"]
+        and found.metadata["Plural-Forms"] == rule
+    )
 
 
 def test_real_po_files_are_learnt_whole(shared, tmp_path):

@@ -125,6 +125,24 @@ def test_totals_intervals_hold_whether_or_not_the_parts_move_together(fitted, sh
     assert 0.68 < np.mean(held) < 0.92
 
 
+def test_a_total_of_parts_that_end_apart_is_refused_and_so_is_a_plan_without_prices(planner):
+    frame = chain()
+    frame.loc[120, "sales"] = 500
+    with pytest.raises(InputError, match="1/a runs to 2024-04-22"):
+        planner.predict(frame, total_by="all")
+    with pytest.raises(InputError, match="needs price for"):
+        planner.predict(chain().query("sales.isna()").assign(price=np.nan))
+
+
+def test_short_series_may_turn_negative_have_a_gap_or_start_with_zeros(fitted):
+    def first(values):
+        frame = pd.DataFrame({"week": WEEKS[: len(values)], "value": values})
+        return Predictor(fitted(frame, last_period="keep")[0]).predict()[0]["forecast"]
+
+    assert first([40, 35, 30, 22, 15, 9, 4, 1, -20, -45]) < -20 and 12 < first([10, 11, 12, 13, np.nan, 15]) < 18
+    assert first([0] * 20 + [500, 900, 1400, 1900, 2400]) > 1900
+
+
 def test_a_series_that_lacks_its_last_weeks_is_forecast_for_the_same_weeks(fitted):
     frame = chain()
     frame = frame.drop(frame.query("store == 1 and brand == 'a' and week in @WEEKS[-10:-8]").index)
@@ -133,7 +151,9 @@ def test_a_series_that_lacks_its_last_weeks_is_forecast_for_the_same_weeks(fitte
         assert {row["time"] for row in predictor.predict(data)} == set(WEEKS[-8:].strftime("%Y-%m-%d"))
 
 
-@pytest.mark.parametrize(("column", "factor"), [("price", 100), ("price", 0.01), ("price", -9), ("deal", 100)])
+@pytest.mark.parametrize(
+    ("column", "factor"), [("price", 100), ("price", 0.01), ("price", -9), ("price", 0), ("deal", 100)]
+)
 def test_a_plan_in_other_units_is_refused_by_name(planner, column, factor):
     plan = chain().query("sales.isna()")
     plan = plan.assign(**{column: plan[column].mask(plan["store"] == 3, factor * plan[column])})

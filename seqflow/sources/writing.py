@@ -94,8 +94,10 @@ def _write_workbook(path: Path, rows: list[list[Any]]) -> None:
     sheet = workbook.create_sheet("predictions")
 
     def cell(value: Any) -> Any:
-        if isinstance(value, Moment) and "1900" <= value < "9999" and not datetime.fromisoformat(value).tzinfo:
-            return datetime.fromisoformat(value) if "T" in value else date.fromisoformat(value)
+        if (
+            isinstance(value, Moment) and "1900" <= value < "9999"
+        ):  # Excel has no zones, so it gets the time as it is written
+            return datetime.fromisoformat(value).replace(tzinfo=None) if "T" in value else date.fromisoformat(value)
         if not isinstance(value, str | list | dict | bytes) and not getattr(value, "tzinfo", None):
             return value
         text = openpyxl.cell.WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", str(value)))

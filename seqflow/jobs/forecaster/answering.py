@@ -1,7 +1,7 @@
 """From series to the rows that `predict` gives."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -48,6 +48,8 @@ def answers(model: "Forecaster", asked: Asked, options: Forecasting) -> Iterator
         raise InputError(f"That is over {MAX_FORECASTS:,} forecasts, the limit. Lower --horizon.")
     _check_plan(model, panel, steps, options)
     groups = _groups(asked, options.total_by, steps) if options.total_by else {}
+    if groups:
+        panel = Panel(panel.calendar, [one for _, parts in groups.values() for one in parts])
     for note in cautions(model, panel, steps):
         log.warning(note)
     if groups:
@@ -95,20 +97,30 @@ def _groups(asked: Asked, given: list[str], steps: int) -> Groups:
         # Targets of one table may be in different units, and are never added up across its ids.
         target = one.name.removeprefix("/".join(ids.values()) + "/") if ids and len(layout.reading.target) > 1 else ""
         found[tuple(ids[column] for column in columns), target].append(one)
-    groups, ended = Groups(), []
+    groups, apart, common = Groups(), [], asked.panel.common_end
     for (cells, target), parts in found.items():
-        end = max(one.end for one in parts)
-        ended += [one.name for one in parts if one.end + steps <= end]
+        # Whole numbers need be no shared clock, and then each total has an end of its own.
+        end = common or Counter(one.end for one in parts).most_common(1)[0][0]
+        apart += [one.name for one in parts if one.end + steps <= end]
+        for one in (one for one in parts if one.end > end):
+            last, usual = asked.panel.calendar.written([one.end - 1, end - 1])
+            raise InputError(
+                f"A total's parts must be forecast for the same times, and {one.name} runs to {last} where most end "
+                f"at {usual}.\nGive a --file in which they end together."
+            )
         named = {fields[column]: cell for column, cell in zip(columns, cells, strict=True) if column in fields}
         name = "/".join(filter(None, [*(cells or [EVERYTHING]), target]))
-        groups[name + " " * (name in groups)] = named, [one.up_to(end) for one in parts if one.end + steps > end]
-    if ended:
-        log.warning(f"Series that ended long before the rest of their total are left out of it: {_some(ended)}.")
+        if parts := [one.up_to(end) for one in parts if one.end + steps > end]:
+            groups[name + " " * (name in groups)] = named, parts
+    if apart:
+        log.warning(f"Series that ended long before the rest are left out of the totals: {_some(apart)}.")
+    if len(layout.reading.target) > 1 and not layout.reading.series:
+        log.warning(f"The total adds up the columns {', '.join(layout.reading.target)}, which must share a unit.")
     return groups
 
 
 def _totals(model: "Forecaster", panel: Panel, groups: Groups, steps: int, levels: list[float]) -> Iterator[Row]:
-    history = model.history(Panel(panel.calendar, [one for _, parts in groups.values() for one in parts]))
+    history = model.history(panel)
     tails, first = model.intervals["model"].kinds[0].tails, 0
     found = model.forecast(Request.from_the_end(history, steps), [*tails, *levels, *SPREAD_LEVELS])
     for name, (ids, parts) in groups.items():
@@ -122,10 +134,13 @@ def _totals(model: "Forecaster", panel: Panel, groups: Groups, steps: int, level
 
 
 def _check_plan(model: "Forecaster", panel: Panel, steps: int, options: Forecasting) -> None:
-    is_unplanned = all(len(one.known) <= len(one.values) for one in panel.series)
-    if model.frame.flags and is_unplanned and not options.assume_usual:
+    plan = np.concatenate([one.known[len(one.values) :] for one in panel.series])
+    # An empty flag is off, but an empty price is unknown.
+    is_lacking = ~np.isfinite(plan).any(0) & (np.logical_not(model.frame.flags) | (not len(plan)))
+    if is_lacking.any() and not options.assume_usual:
+        titles = dict.fromkeys(np.array(model.layout.input_titles)[is_lacking])
         raise InputError(
-            f"This model needs {', '.join(model.layout.reading.known)} for the {steps} steps ahead, and no row "
+            f"This model needs {', '.join(titles)} for the {steps} steps ahead, and no row "
             "has that.\nGive a --file that ends with those rows, with the target left empty. "
             "Or add --assume-usual, for flags that are off and values that stay as they are."
         )

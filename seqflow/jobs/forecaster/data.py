@@ -43,6 +43,12 @@ class Layout:
     ids: dict[str, list[str]] = field(default_factory=dict)
     """The cells of each name that cannot be told from it, since one holds a slash."""
 
+    @property
+    def input_titles(self) -> list[str]:
+        """The column that each known input is from."""
+        columns = zip(self.reading.known, self.kinds, strict=True)
+        return [title for title, kinds in columns for _ in range(1 + len(kinds or ()))]
+
     def ids_of(self, name: str) -> dict[str, str]:
         """By column."""
         columns, targets = self.reading.series, self.reading.target

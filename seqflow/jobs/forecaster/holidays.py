@@ -26,10 +26,10 @@ def holiday_code(country: str) -> str:
     codes = {_key(name): code for _, (title, code, *more) in COUNTRIES.items() for name in (title, code, *more)}
     given, _, region = (country, "", "") if _key(country) in codes else country.upper().partition("-")
     if not (code := codes.get(_key(given))):
-        titles = [title for title, *_ in COUNTRIES.values()]
+        titles = [re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title) for title, *_ in COUNTRIES.values()]
         raise InputError(
             f'--holidays knows no country "{country:.40}".{did_you_mean(country, titles)} Give a code such as US, DE '
-            "or, with a region, DE-BY."
+            "or, with a region, DE-BY or GB-ENG."
         )
     regions = {name.upper(): name for name in list_supported_countries()[code]} if region else {}
     if region and region not in regions:
@@ -72,10 +72,21 @@ def _holidays(code: str, first_day: int, last_day: int) -> dict[str, list[int]]:
     return days
 
 
+@lru_cache
+def names_that_move(code: str, months: int) -> list[str]:
+    """From one month, or one step of so many, to another, as Easter does."""
+    days = _holidays(code, 365 * 40, 365 * 60)
+    steps = {
+        name: Counter((np.array(own, "M8[D]").astype("M8[M]").astype(int) % 12 // months).tolist())
+        for name, own in days.items()
+    }
+    return [name for name, own in steps.items() if max(own.values()) < 0.85 * own.total()]
+
+
 def holiday_names(code: str, calendar: Calendar, first: int, last: int) -> list[str]:
     """The commonest from one step to another, each of which may have an effect of its own."""
     if calendar.unit == "number":
-        raise InputError("--holidays needs dates, and the data has none. Name their column with --time.")
+        raise InputError("--holidays needs dates, and the data's times are whole numbers. Drop it, or check --time.")
     starts, ends = _spans(calendar, np.array([first, last]))[0]
     years = Counter(
         {name: len(set(np.array(days) // 366)) for name, days in _holidays(code, starts[0], ends[1]).items()}
@@ -87,6 +98,8 @@ def holiday_flags(code: str, names: list[str], calendar: Calendar, steps: Whole)
     """(*steps.shape, flags): whether any falls in the step, the next or the one before; then the same for each name."""
     spans = _spans(calendar, np.arange(first := steps.min(), steps.max() + 1))
     days = _holidays(code, spans[2][0][0], spans[1][1][-1])
+    if calendar.unit == "month":  # any other is a part of the season
+        days = defaultdict(list, {name: days[name] for name in names_that_move(code, calendar.step)})
     kinds = [np.sort([day for own in days.values() for day in own]), *(np.sort(days[name]) for name in names)]
     flags = [own.searchsorted(end) > own.searchsorted(start) for own in kinds for start, end in spans]
     return np.asarray(np.stack(flags, 1)[steps - first])

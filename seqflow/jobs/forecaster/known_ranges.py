@@ -21,19 +21,17 @@ def ranges_of(panel: Panel) -> Ranges:
 
 def unusual_inputs(panel: Panel, steps: int, ranges: Ranges, layout: Layout, kept: Panel) -> Iterator[str]:
     """A sentence for each such value. `kept` is what the model has of each series."""
-    titles = [
-        title
-        for title, kinds in zip(layout.reading.known, layout.kinds, strict=True)
-        for _ in range(1 + len(kinds or ()))
-    ]
+    titles = layout.input_titles
     low, high = np.reshape(ranges, (-1, 2)).T
     margin = SPANS * np.where(high > low, high - low, np.maximum(np.abs(high), high == 0))
     learnt = {one.name: one.known[: len(one.values)] for one in kept.series}
     for one in panel.series if titles else ():
         plan, own = one.known[len(one.values) :][:steps], learnt.get(one.name, np.array([low, high]))
         least, most = np.fmin.reduce(own), np.fmax.reduce(own)
-        # A price is never zero, so its unit shows in a ratio.
-        is_off = (least > 0) & (low > 0) & (plan > 0) & ((plan > TIMES * most) | (plan < least / TIMES))
+        # A price is never zero, so its unit shows in a ratio. Among the odd zero, one more is no surprise.
+        is_price = (own > 0).sum(0) >= 0.95 * np.isfinite(own).sum(0).clip(1)
+        lowest = np.fmin.reduce(np.where(own > 0, own, np.nan))
+        is_off = is_price & ((plan > TIMES * most) | (plan < lowest / TIMES)) & (plan != least)
         for row, place in np.argwhere(is_off | (plan > high + margin) | (plan < low - margin))[:1]:
             [time] = panel.calendar.written([one.end + row], one.name)
             yield (

@@ -91,12 +91,20 @@ class Panel:
     def up_to(self, ends: Whole) -> "Panel":
         return Panel(self.calendar, [one.between(0, end) for one, end in zip(self.series, ends.tolist(), strict=True)])
 
-    def aligned(self, horizon: int) -> "Panel":
-        """If most dated series end together, one that lacks its last few values is forecast for the same times."""
+    @property
+    def common_end(self) -> int | None:
+        """Where most dated series end, if they do so together."""
         ends, counts = np.unique(self.starts + self.lengths, return_counts=True)
-        if self.calendar.unit == "number" or 2 * counts.max() <= len(self.series):
+        return (
+            int(ends[counts.argmax()])
+            if self.calendar.unit != "number" and 2 * counts.max() > len(self.series)
+            else None
+        )
+
+    def aligned(self, horizon: int) -> "Panel":
+        """A series that lacks its last few values is then forecast for the same times as the rest."""
+        if (end := self.common_end) is None:
             return self
-        end = int(ends[counts.argmax()])
         return Panel(self.calendar, [one.up_to(end) if end - one.end < horizon else one for one in self.series])
 
     def with_unsold(self, earlier: "Panel") -> "Panel":

@@ -167,7 +167,7 @@ class Forecaster(Model):
                 f'The model has no series "{name!s:.40}".{did_you_mean(str(name), own)} It has {len(own):,}, such as '
                 f"{', '.join(list(own)[:3])}.\nName those, or none for all, or give a table to continue with --file."
             )
-        series = [own[str(name)] for name in names if name] or list(own.values())
+        series = [own[name] for name in dict.fromkeys(str(name) for name in names if name)] or list(own.values())
         return Inputs([Asked(Panel(self.recent.calendar, series), self.layout)])
 
     def _asked(self, data: Cleaned) -> Asked:
@@ -194,6 +194,8 @@ class Forecaster(Model):
                 series.append(joined if is_ledger else joined.corrected(kept).corrected(one))
             elif len(one.values):
                 series.append(one)
+            else:
+                data.notes.append(f"{one.name} has no history, and so no forecast.")
         if not series:
             raise InputError("The data has no values, and its times do not go on from the model's. Give some history.")
         panel, notes = Panel(data.panel.calendar, series), list[str]()

@@ -95,6 +95,12 @@ def split_by_time(panel: Panel, given: dict[str, Whole], horizon: int, split: Sp
     train_end = np.clip(ends - valid - test, 0, own)
     valid_end = given["test"] if "valid" in given else np.clip(ends - test, 0, own)
     test_end = np.clip(ends, 0, own) if split and are_counts(split) and "test" not in given else lengths
+    if not (split or given):  # in short data, one gap can be all of the validation
+        while train_end.max() > 1 and not any(
+            np.isfinite(one.values[first:end]).any()
+            for one, first, end in zip(panel.series, train_end, valid_end, strict=True)
+        ):
+            train_end = np.maximum(train_end - 1, 0)
     cuts = Cuts(train_end, given.get("test", valid_end), test_end, learnt)
     _require_room(cuts, int(lengths.max()))
     return cuts

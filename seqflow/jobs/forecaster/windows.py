@@ -180,6 +180,10 @@ def is_signed(values: Values) -> NDArray[np.bool_]:
         return is_negative
     so_far = is_negative.cumsum()
     has_run = np.logical_or.accumulate(np.convolve(is_negative, np.ones(3))[: len(values)] == 3)
+    # In a short series, two in a row are as many as there has been time for.
+    has_run |= np.logical_or.accumulate(is_negative & np.append(False, is_negative[:-1])) & (
+        np.arange(len(values)) < 40
+    )
     return np.asarray(has_run | (so_far > np.maximum(0.1 * (np.abs(values) > 0).cumsum(), 2)))
 
 

@@ -86,7 +86,8 @@ class LanguageModel(Model):
         if options.score:
             # torch has threads of its own.
             each = map_pieces if self.uses == "baseline" else map
-            return Blocks(each(self._score, checked_batches(inputs, _SCORED_CHARACTERS)))
+            no_rows = self._score([""]).slice(0, 0)  # so that an empty file's table still has its columns
+            return Blocks(chain([no_rows], each(self._score, checked_batches(inputs, _SCORED_CHARACTERS))))
         prompts = map(checked_text, inputs)
         return (
             (self._suggest(prompt, options.next) for prompt in prompts)

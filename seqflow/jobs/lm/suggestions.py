@@ -66,6 +66,8 @@ class Suggester:
         for step in range(1 if self.tokenizer.spacing else _LONGEST_WORD):
             check_wanted()
             grown = texts.distributions()[:, :size] * chances[:, None]
+            if not (step or may_start or self.tokenizer.spacing):
+                grown /= grown @ self.ends
             allowed = np.tile(self.continues, (len(spelt), 1))
             for row, text in enumerate(spelt):
                 if text.strip():

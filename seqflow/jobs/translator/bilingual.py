@@ -27,6 +27,8 @@ class Bilingual(ABC):
     tree: Any
     source_language: str | None
     target_language: str | None
+    plural_forms: str | None = None
+    """The target language's, as gettext writes them."""
 
     @classmethod
     @abstractmethod
@@ -49,9 +51,15 @@ class Bilingual(ABC):
     def save(self, path: Path) -> None: ...
 
 
-def base_language(code: str | None) -> str | None:
-    """fr for fr, fr_CA and FR-ca; None for what is no code."""
-    base = (code or "").lower().replace("_", "-").partition("-")[0].partition("@")[0]
+def language_parts(code: str | None) -> tuple[str, str]:
+    """fr and ca for fr_CA or FR-ca."""
+    base, _, region = (code or "").lower().replace("_", "-").replace("@", "-").partition("-")
+    return base, region
+
+
+def base_language(name: str | None) -> str | None:
+    """Of a column's name, if that is a code of two letters. Three may as well be src or tgt."""
+    base = language_parts(name)[0]
     return base if len(base) == 2 and base.isascii() and base.isalpha() else None
 
 

@@ -21,7 +21,7 @@ _HEADING = re.compile(rf"\b({_LANGUAGES}|{'|'.join(_SIDE_WORDS.values())})\b")
 
 def read_pair_table(files: list[Path], columns: PairColumns, like: dict[str, Any]) -> Table:
     """Both sides are free text, so a header shows less by its shape than by naming languages or sides."""
-    named = [name for name in (columns.source, columns.target, *like.values()) if name]
+    named = [name for name in (columns.source, columns.target, like.get("source"), like.get("target")) if name]
     table = read_table(files, columns, named)
     if columns.header == "auto" and table.rows:
         first = [name_key(str(cell or "")) for cell in (table.names if table.has_header else table.rows[0])]

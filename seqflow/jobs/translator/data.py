@@ -12,7 +12,7 @@ import pandas as pd
 from seqflow.base.errors import InputError
 from seqflow.base.settings import Split
 from seqflow.core.splits import held_out_shares, split_by_hash
-from seqflow.jobs.translator.bilingual import SUFFIXES, Bilingual, base_language, format_of
+from seqflow.jobs.translator.bilingual import SUFFIXES, Bilingual, base_language, format_of, language_parts
 from seqflow.jobs.translator.columns import pair_columns, read_pair_table
 from seqflow.jobs.translator.config import Filtering, PairColumns
 from seqflow.jobs.translator.tokens import tidy
@@ -56,6 +56,7 @@ def read_pairs(
             [getattr(unit, name) for unit in done] for name in ("source", "target", "context")
         )
         chosen = {"source": bilingual[0].source_language, "target": bilingual[0].target_language}
+        chosen["plural_forms"] = next((file.plural_forms for file in bilingual if file.plural_forms), None)
         skipped = Counter({"untranslated or awaiting review": len(units) - len(done)})
     elif target_files:
         sources, targets = _parallel_lines(files, target_files, columns.encoding)
@@ -97,20 +98,28 @@ def read_bilingual(files: list[Path], columns: PairColumns, like: dict[str, Any]
         getattr(columns, side) or (like.get(side) if base_language(like.get(side)) else None)
         for side in ("source", "target")
     ]
-    found, language = [], base_language(wanted[1])
-    for document in (document for document in documents(files) if document.suffix in SUFFIXES):
-        file = format_of(document.suffix).read(document, *wanted)
-        if (own := base_language(file.target_language)) and own != (language := language or own):
-            if columns.target and len(suffixes) > 1:
-                continue
-            raise InputError(
-                f"{document.name} is in {own}, and {'the model' if like else 'another file'} in {language}. "
-                + (f"If it is the language that you want, add --target {own}." if like else "Choose one with --target.")
-            )
-        found.append(file)
-    if not found:
-        raise InputError(f"No file of {describe(files)} is in {columns.target}. Check --target.")
-    return found
+    found = [format_of(own.suffix).read(own, *wanted) for own in documents(files) if own.suffix in SUFFIXES]
+    for file in found:
+        file.plural_forms = file.plural_forms or like.get("plural_forms")
+    return _in_one_language(found, wanted[1], bool(columns.target), describe(files))
+
+
+def _in_one_language(files: list[Bilingual], wanted: str | None, is_named: bool, name: str) -> list[Bilingual]:
+    """A file that names no language, or no region, goes with any."""
+    codes, own = [language_parts(file.target_language) for file in files], language_parts(wanted)
+    if is_named and len(files) > 1:
+        kept = [place for place, code in enumerate(codes) if (code == own if own in codes else code[0] == own[0])]
+        if not kept:
+            raise InputError(f"No file of {name} is in {wanted}. Check --target.")
+        files, codes = [files[place] for place in kept], [codes[place] for place in kept]
+    listed = ", ".join(sorted({file.target_language for file in files if file.target_language}))
+    if any(len(set(parts) - {""}) > 1 for parts in zip(*codes, strict=True)):
+        raise InputError(f"{name} has several languages: {listed:.300}. Choose one with --target.")
+    if wanted and not is_named and {base for base, _ in codes} - {"", "und", own[0]}:
+        raise InputError(
+            f"{name} is in {listed}, and the model in {wanted}. If that is as it should be, add --target {listed}."
+        )
+    return files
 
 
 def _parallel_lines(files: list[Path], target_files: list[Path], encoding: str) -> tuple[list[str], list[str]]:

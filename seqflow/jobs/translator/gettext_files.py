@@ -14,6 +14,13 @@ from seqflow.jobs.translator.bilingual import Bilingual, Unit
 from seqflow.sources.text import Document
 
 _UTF_8 = "text/plain; charset=UTF-8"
+_PLURAL_RULE = re.compile(r"nplurals\s*=\s*([1-9]).*plural\s*=([^;]+)")
+
+
+def _for_polib(content: bytes) -> bytes:
+    """It would double the backslash of an escape such as \\033, and drop an obsolete entry's previous source."""
+    hidden = re.sub(rb"\\(.)", lambda found: found[0] if found[1] in b'\\"nrtvbf' else b"\x01" + found[1], content)
+    return re.sub(rb"(?m)^#~\|", b"#|", hidden)
 
 
 class Po(Bilingual):
@@ -21,13 +28,19 @@ class Po(Bilingual):
     def read(cls, document: Document, source: str | None, target: str | None) -> Self:
         # Given text, polib would take it for a path if it could be one, and split it at any kind of line break.
         with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, "messages.po")).write_bytes(document.read())
+            (path := Path(folder, "messages.po")).write_bytes(_for_polib(document.read()))
             try:
                 catalogue = polib.pofile(str(path))
             except (OSError, ValueError) as error:
                 cause = str(error).replace(f" {path}", "")
                 raise InputError(f"{document.name} is not a sound PO file: {cause}. Check it with msgfmt.") from None
-        return cls(catalogue, catalogue.metadata.get("X-Source-Language"), catalogue.metadata.get("Language") or None)
+        forms = catalogue.metadata.get("Plural-Forms", "")
+        return cls(
+            catalogue,
+            catalogue.metadata.get("X-Source-Language"),
+            catalogue.metadata.get("Language") or None,
+            forms if _PLURAL_RULE.search(forms) else None,
+        )
 
     @classmethod
     def of_sources(cls, units: list[Unit], source: str | None, target: str | None) -> Self:
@@ -50,13 +63,13 @@ class Po(Bilingual):
                 )
                 own = [(source, entry.msgstr_plural.get(form, ""), form) for form, source in enumerate(sources)]
             for source, target, form in own:
-                with_form = context if form is None or form <= 1 else f"{context} form {form}"
+                with_form = context if form is None else f"{context} form {form}"
                 units.append(Unit(source, "" if entry.fuzzy else target, with_form, not target, (entry, form)))
         return units
 
     def _plural_forms(self) -> tuple[int, int | None]:
         """How many there are, or 0 if the header does not say; and which is for one thing."""
-        if rule := re.search(r"nplurals\s*=\s*([1-9]).*plural\s*=([^;]+)", self.tree.metadata.get("Plural-Forms", "")):
+        if rule := _PLURAL_RULE.search(self.plural_forms or ""):
             with suppress(ValueError, ArithmeticError):
                 return int(rule[1]), gettext.c2py(rule[2].strip())(1) if int(rule[1]) > 1 else None
         return 0, 0
@@ -73,4 +86,6 @@ class Po(Bilingual):
         self.tree.metadata["Content-Type"], self.tree.encoding = _UTF_8, "utf-8"
         if self.target_language:
             self.tree.metadata["Language"] = self.target_language
-        self.tree.save(str(path))
+        if self.plural_forms and any(entry.msgid_plural for entry in self.tree):
+            self.tree.metadata["Plural-Forms"] = self.plural_forms
+        path.write_bytes(str(self.tree).replace("\x01", "\\").encode())

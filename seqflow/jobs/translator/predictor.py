@@ -193,7 +193,10 @@ class Translator(Model):
 
     def incompatibility(self, champion: Self, metric: str) -> str | None:
         ours, theirs = (
-            [base_language(name) or name_key(own_name(name) or "") for name in model.columns.values()]
+            [
+                base_language(name) or name_key(own_name(name) or "")
+                for name in (model.columns["source"], model.columns["target"])
+            ]
             for model in (self, champion)
         )
         if all(ours + theirs) and ours != theirs and set(ours) & set(theirs):

@@ -4,6 +4,7 @@ The training pairs decide which kinds are protected: those that their translatio
 """
 
 import re
+from bisect import bisect
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
@@ -14,9 +15,11 @@ from typing import NamedTuple, Self
 from seqflow.base.files import read_json, write_json
 from seqflow.jobs.translator.spans import (
     KINDS,
+    MARKUP,
     NAMES,
     NUMBERS,
     ORDERED,
+    UNSPACED,
     Span,
     find_spans,
     is_spaced_letter,
@@ -29,6 +32,9 @@ _SAMPLE, _FEWEST_EXAMPLES, _FEWEST_HINTED = 20_000, 10, 20
 _KEPT_SHARE, _KEPT_SHARE_OF_NAMES = 0.7, 0.5
 _RARE = 2
 """In training, a name that occurs no more often than this stands in for one that was never seen."""
+_BY_RARITY = (*NAMES, "acronym")
+"""Kinds that are spans only if they are no known word."""
+_JOINT = re.compile(r"[-/:.=+_]{0,2}")
 _WORD, _SLOT, _HINT = re.compile(r"[^\W\d_]+"), re.compile(f"([{SLOTS}])"), re.compile(f"[{HINTS}]")
 _SEPARATORS = {"decimal": [".,", ",."], "thousands": [",.", ".,", " ,", "\xa0,", "\u202f,", "'.", " ."]}
 """What a point and a comma may become, or for thousands, a comma and a point. The first changes nothing."""
@@ -52,32 +58,33 @@ class Protection:
     separators: dict[str, str] = field(default_factory=dict)
     hints: list[str] = field(default_factory=list)
     words: dict[str, int] = field(default_factory=dict)
-    """Of the sources, in lower case, with their counts."""
+    """Of the sources, in lower case, with how often each was not all in capitals."""
     alphabet: str = ""
 
     @classmethod
     def learn(cls, sources: Sequence[str], targets: Sequence[str]) -> Self:
-        words = Counter(_WORD.findall("\n".join(sources).lower()))
+        words = Counter(word.lower() for word in _WORD.findall("\n".join(sources)) if not word.isupper())
         pairs = list(zip(sources, targets, strict=True))[:: len(sources) // _SAMPLE + 1]
         kept, totals, hints = defaultdict[str, Counter[str]](Counter), Counter[str](), Counter[str]()
         for source, target in pairs:
             for span in find_spans(source):
-                if span.kind not in NAMES or words[span.text.lower()] == 1:
+                if span.kind not in _BY_RARITY or words[span.text.lower()] <= 1:
                     totals[span.kind] += 1
                     hints[span.hint] += 1
                     for marks in _SEPARATORS.get(span.kind, [""]):
                         kept[span.kind][marks] += any(True for _ in occurrences(_respelt(span, marks), target))
         kinds = [kind for kind in KINDS if _is_kept(kind, sum(sorted(kept[kind].values())[-2:]), totals[kind])]
         if _rewrites_numbers(pairs):
-            kinds = [kind for kind in kinds if kind not in NUMBERS]
+            kinds = [kind for kind in kinds if kind not in (*NUMBERS, *_BY_RARITY, "identifier")]
         separators = {kind: max(own, key=kept[kind].__getitem__) for kind, own in _SEPARATORS.items()}
         common = [hint for hint, count in hints.most_common(len(HINTS) - 1) if count >= _FEWEST_HINTED]
         return cls(kinds, separators, common, dict(words), "".join(sorted(set("".join([*sources, *targets])))))
 
     def mask(self, text: str, terms: Sequence[Span] = ()) -> Masked:
         """`terms` are further spans, each with the text that must stand for it."""
-        spans = self._spans(text, 0)
-        for more in (terms, self._unseen_characters(text)):
+        found = self._spans(text, 0)
+        spans = [span for span in found if span.kind not in _BY_RARITY]
+        for more in (terms, found, self._unseen_characters(text)):
             spans = _merged(spans, more)
         return Masked(self._masked(text, spans), spans, text)
 
@@ -92,18 +99,21 @@ class Protection:
     def _spans(self, text: str, rare: int) -> list[Span]:
         found = []
         for span in find_spans(text) if self.kinds else ():
-            if span.kind in self.kinds and (span.kind not in NAMES or self.words.get(span.text.lower(), 0) <= rare):
+            is_word = span.kind in _BY_RARITY and self.words.get(span.text.lower(), 0) > (
+                _RARE if span.kind == "acronym" else rare
+            )
+            if span.kind in self.kinds and not is_word:
                 found.append(span._replace(text=_respelt(span, self.separators.get(span.kind, ""))))
-            elif span.kind == "emphasis" and "tag" in self.kinds:
-                found += [Span(place, place + 1, "tag", "*") for place in (span.start, span.end - 1)]
-        return found
+            elif span.kind == "emphasis" and "stars" in self.kinds:
+                found += [Span(place, place + 1, "stars", "*") for place in (span.start, span.end - 1)]
+        return _joined(found, text)
 
     def _unseen_characters(self, text: str) -> list[Span]:
         """With the rest of their word, if names are copied."""
         if not self.alphabet or not (unseen := {one for one in set(tidy(text)) - self._known if not one.isspace()}):
             return []
         marks = f"[{re.escape(''.join(unseen))}]"
-        letters = r"[^\W\u0e00-\u109f\u2e80-\u9fff]" if "name" in self.kinds else marks
+        letters = rf"[^\W{UNSPACED}]" if "name" in self.kinds else marks
         runs = re.finditer(f"(?:{letters}|{marks})+", text)
         return [Span(run.start(), run.end(), "name", run[0]) for run in runs if unseen & set(run[0])]
 
@@ -144,8 +154,23 @@ def _respelt(span: Span, marks: str) -> str:
     return span.text.translate(str.maketrans(_SEPARATORS[span.kind][0], marks)) if marks else span.text
 
 
+def _joined(spans: list[Span], text: str) -> list[Span]:
+    """%Y-%m-%d is one span."""
+    found = spans[:1]
+    for span in spans[1:]:
+        last, between = found[-1], text[found[-1].end : span.start]
+        if _JOINT.fullmatch(between) and {last.kind, span.kind}.isdisjoint((*MARKUP, "break")):
+            kind = "format" if span.kind == "format" else last.kind
+            found[-1] = Span(last.start, span.end, kind, last.text + between + span.text)
+        else:
+            found.append(span)
+    return found
+
+
 def _merged(spans: list[Span], more: Iterable[Span]) -> list[Span]:
-    free = [span for span in more if not any(span.start < own.end and own.start < span.end for own in spans)]
+    """With those of `more` that overlap none. `spans` are in order."""
+    ends = [span.end for span in spans]
+    free = (span for span in more if (at := bisect(ends, span.start)) == len(spans) or span.end <= spans[at].start)
     return sorted([*spans, *free])
 
 
@@ -217,6 +242,6 @@ def _insert(span: Span, parts: list[str], order: list[Span], source: str) -> Non
 
 def _spaced(part: str, neighbour: str, span: Span) -> str:
     """The text on one side of a span, read away from it. `neighbour` is the character that the source has there."""
-    if span.kind == "break" or (span.kind == "tag" and neighbour.isalnum()):
+    if span.kind == "break" or (span.kind in MARKUP and neighbour.isalnum()):
         return part.lstrip(" ")
-    return " " + part if is_spaced_letter(part[:1]) and not neighbour.isalnum() and span.kind != "tag" else part
+    return " " + part if is_spaced_letter(part[:1]) and not neighbour.isalnum() and span.kind not in MARKUP else part

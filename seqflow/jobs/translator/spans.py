@@ -4,34 +4,42 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+_PRINTF = r"[-+#0']*(?:\d+|\*(?:\d+\$)?)?(?:\.(?:\d+|\*(?:\d+\$)?))?(?:<PRI\w+>|(?:hh?|ll?|[Lzjtq])?[a-zA-Z@])"
+_SIGN = r"(?:(?<![^\s(\[=])[-+−])?"
+_IN_URL = r"(?:[^\s\0<>\"()]|\([^\s\0<>\"()]*\))"
 _PATTERNS = {
-    "reserved": "[\U0010ff00-\U0010ffff]",
+    "reserved": r"[\U0010ff00-\U0010ffff]|\x01(?:[0-7]{1,3}|x[\da-fA-F]+|.)(?:\[[\d;]*m)?",
     "break": r"(?<![ \t])[ \t]*[\n\t]\s*",
     "code": r"(?::[\w.+-]{1,30}){1,2}:`[^`]+`|``[^\n]{1,500}?``|`(?![^`]*' )[^`\n]+`_{0,2}|<code>[^<]*</code>",
-    "address": r"\b(?:(?:https?|ftp)://|www\.)[^\s<>\"]*[^\s<>\".,;:!?)\]'*]|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
-    "format": r"%[-+#0]*(?:\d+|\*)?(?:\.(?:\d+|\*))?(?:hh?|ll?|[zjt])?[a-zA-Z@](?!\$)|\{\}",
-    "placeholder": r"%(?:\d+\$|\(\w+\))[-+#0]*\d*(?:\.\d+)?l{0,2}[a-zA-Z@]|%%|%L?\d+|\{\{[^{}]*\}\}"
-    r"|[$%#]?\{[^{}\n]{1,60}\}|\$[A-Za-z_]\w*|\\[nrt]|&#?\w+;|\|\w+\||\[(?:#\w*|\d+)\]_",
+    "address": rf"\b(?:(?:https?|ftp)://|www\.){_IN_URL}+(?<![.,;:!?\]'*])|(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
+    "format": rf"%(?:{_PRINTF}|(?<![\d%]%) [di]\b)(?!\$)|\{{\}}",
+    "placeholder": rf"%(?:\d+\$|\([\w.-]+\)){_PRINTF}|%%|%L?\d+|\{{\{{[^{{}}]*\}}\}}"
+    r"|[$%#]?\{[^{}\n]{1,60}\}|\$(?:[A-Za-z_]\w*|\(\w+\)|\d(?![\d.,]?\d))|\\[nrt]|&#?\w+;|\|\w+\||\[(?:#\w*|\d+)\]_",
     "emphasis": r"(?<![\w*])\*\w[\w.-]*\*(?![\w*])",
-    "tag": r"</?[A-Za-z][^<>]{0,500}>|\*\*|(?<![\w*])\*(?=\w[^*]{0,300}\S\*)|(?<=\S)\*(?![\w*])",
+    "tag": r"</?[A-Za-z][^<>]{0,500}>",
+    "stars": r"\*\*|(?<![\w*])\*(?=\w[^*]{0,300}\S\*)|(?<=\S)\*(?![\w*])",
     "identifier": r"(?a:(?<![\w-])--?[a-zA-Z][\w-]*|(?<![\w/.])~?(?:/[\w.-]*\w){2,}/?|(?<![\w.])(?!(?:e\.g|i\.e)\b)"
     r"(?=[A-Za-z_])(?:\w+(?:\.\w\w+)+|\w*(?:_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z]\d)\w*|\w+(?=\(\)))(?:\(\))?)(?![À-ɏ])",
     "acronym": r"\b[A-Z]{2,}\b(?!['’])",
-    "version": r"(?<![\d.])\d+(?:\.\d+){2,}|\d+(?::\d\d)+|\d{4}-\d\d-\d\d|\b0x[\da-fA-F]+",
-    "thousands": r"\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)",
-    "decimal": r"\d+[.,]\d+",
-    "number": r"\d{3,}",
-    "digits": r"\d+(?!\d|(?:st|nd|rd|th)\b)",
+    "version": rf"(?<![\d.])\d+(?:\.\d+){{2,}}|\d+(?::\d\d)+|\b0x[\da-fA-F]+|{_SIGN}(?<!\d)\d+(?:\.\d+)?[eE][-+]?\d+",
+    "thousands": rf"{_SIGN}\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?(?!\d)",
+    "decimal": rf"{_SIGN}\d+[.,]\d+",
+    "number": rf"{_SIGN}\d{{3,}}",
+    "digits": rf"{_SIGN}\d+(?!\d|(?:st|nd|rd|th)\b)",
     "name": r"(?<![\w'’])[^\W\d_a-z][^\W\d_]+(?!\w)",
 }
 """Earlier kinds win. An unnumbered placeholder, such as %s, is a `format`."""
 NUMBERS = ("version", "thousands", "decimal", "number", "digits")
 NAMES = ("name", "first_name")
 KINDS = (*_PATTERNS, "first_name")
-ORDERED = ("tag", "format")
+MARKUP = ("tag", "stars")
+ORDERED = (*MARKUP, "format")
 """These mean something else in another order."""
 
 _SPAN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items()))
+UNSPACED = "\u0e00-\u109f\u2e80-\u9fff\uff00-\uffef"
+"""Scripts without spaces, in which a span may touch the words around it."""
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 _ROLE = re.compile(r":[\w:.+-]+:")
 _SENTENCE_START = re.compile(r"(^|[.!?:])\W*$")
 
@@ -51,17 +59,17 @@ class Span(NamedTuple):
 
 def find_spans(text: str) -> Iterator[Span]:
     """In order. A name is any word with a capital."""
-    for match in _SPAN.finditer(text):
-        kind, start = str(match.lastgroup), match.start()
+    for match in _SPAN.finditer(_UNSPACED.sub("\0", text)):
+        kind, (start, end) = str(match.lastgroup), match.span()
         if kind == "name" and _SENTENCE_START.search(text[max(start - 8, 0) : start]):
             kind = "first_name"
-        if kind not in NAMES or match[0][0].isupper():
-            yield Span(start, match.end(), kind, match[0])
+        if kind not in NAMES or text[start].isupper():
+            yield Span(start, end, kind, text[start:end])
 
 
 def is_spaced_letter(character: str) -> bool:
     """Or digit, of a script that has spaces between its words."""
-    return character.isalnum() and not ("\u0e00" <= character <= "\u109f" or "\u2e80" <= character <= "\u9fff")
+    return character.isalnum() and not _UNSPACED.match(character)
 
 
 def occurrences(wanted: str, text: str) -> Iterator[int]:

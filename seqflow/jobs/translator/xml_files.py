@@ -13,11 +13,12 @@ from seqflow.base.errors import InputError
 from seqflow.jobs.translator.bilingual import Bilingual, Unit, base_language
 from seqflow.sources.text import Document
 
-_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+_XML = "{http://www.w3.org/XML/1998/namespace}"
+_LANGUAGE = f"{_XML}lang"
 _NATIVE_CODE = ("bpt", "ept", "it", "ph", "ut")
 """Elements whose content is the original format's markup, and no text."""
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_REVIEW = "x-needs-review"
+_REVIEW, _XLIFF_2_REVIEW = "x-needs-review", "seqflow:needs-review"
 
 
 def _parsed(document: Document, root: str) -> Any:
@@ -48,7 +49,16 @@ def _pieces(element: Any) -> Iterator[tuple[str, Any, str]]:
 def _text_of(element: Any) -> str:
     """Without the indentation of a file that was laid out for reading."""
     text = "" if element is None else "".join(piece for piece, *_ in _pieces(element))
-    return re.sub(r"\s*\n[ \t]+", " ", text).strip() if re.search(r"\n[ \t]", text) else text
+    is_laid_out = re.search(r"\n[ \t]", text) and _inherited(element, f"{_XML}space") != "preserve"
+    return re.sub(r"\s*\n[ \t]+", " ", text).strip() if is_laid_out else text
+
+
+def _inherited(element: Any, name: str) -> str | None:
+    return next(filter(None, (own.get(name) for own in (element, *element.iterancestors()))), None)
+
+
+def _segments(element: Any) -> dict[str, Any]:
+    return {} if element is None else {mark.get("mid"): mark for mark in element.iterfind(".//{*}mrk[@mtype='seg']")}
 
 
 def _write_into(target: Any, translation: str, source: Any) -> None:
@@ -167,30 +177,34 @@ class Xliff(_Xml):
         return cls(tree, source, target)
 
     def units(self) -> list[Unit]:
+        """A source that is marked as several segments has a unit for each."""
         units = []
         for entry in self.tree.iter("{*}trans-unit", "{*}segment"):
-            source, target = entry.find("{*}source"), entry.find("{*}target")
-            wanted = next(filter(None, (own.get("translate") for own in (entry, *entry.iterancestors()))), "yes")
-            if wanted != "no" and (text := _text_of(source)).strip():
-                found, state = (
-                    _text_of(target),
-                    entry.get("state") or ("" if target is None else target.get("state", "")),
-                )
+            target, sources = entry.find("{*}target"), _segments(entry.find("{*}seg-source"))
+            state = entry.get("state") or ("" if target is None else target.get("state", ""))
+            if not sources or (_text_of(target).strip() and not _segments(target)):
+                sources = {"": entry.find("{*}source")}
+            for number, source in sources.items() if _inherited(entry, "translate") != "no" else ():
+                text, found = _text_of(source), _text_of(_segments(target).get(number) if number else target)
                 # Some tools start a target as a copy of its source.
                 is_open = not found.strip() or (state in ("new", "needs-translation", "initial") and found == text)
-                is_draft = (
-                    is_open or state.startswith(("new", "needs-")) or entry.get("subState") == "seqflow:needs-review"
+                is_draft = is_open or state.startswith(("new", "needs-")) or entry.get("subState") == _XLIFF_2_REVIEW
+                units += [Unit(text, "" if is_draft else found, "", is_open, (entry, source, number))] * bool(
+                    text.strip()
                 )
-                units.append(Unit(text, "" if is_draft else found, "", is_open, (entry, source, target)))
         return units
 
     def fill(self, unit: Unit, translation: str) -> None:
-        entry, source, target = unit.place
-        if target is None:
+        entry, source, number = unit.place
+        if (target := entry.find("{*}target")) is None:
             target = _add_after(next(entry.iterchildren("{*}seg-source"), source), "target")
-        _write_into(target, translation, source)
+        if number and not _segments(target):
+            target.extend(map(copy.deepcopy, entry.find("{*}seg-source")))
+        if number and number not in _segments(target):
+            target.append(copy.deepcopy(source))
+        _write_into(_segments(target)[number] if number else target, translation, source)
         if etree.QName(entry).localname == "segment":
-            entry.attrib.update({"state": "translated", "subState": "seqflow:needs-review"})
+            entry.attrib.update({"state": "translated", "subState": _XLIFF_2_REVIEW})
             self.tree.set("trgLang", self.target_language or "und")
         else:
             target.set("state", "needs-review-translation")

@@ -45,7 +45,16 @@ class Intermittent(LocalMember):
 
     def forecast(self, stretches: Stretches, history: History, steps: int) -> Values:
         values, at = stretches.values, (stretches.positions - 1, stretches.columns)
-        chance = smoothed(np.where(np.isnan(values), np.nan, values > 0), self.chance_rate)[at]
+        # Zeros before a launch say nothing of the chance. A launch starts with three sales in a row.
+        is_sale = values > 0
+        has_run = np.logical_or.accumulate(
+            is_sale & np.roll(is_sale, 1, 0) & np.roll(is_sale, 2, 0) & (is_sale.cumsum(0) == 3)
+        )
+        chances = (
+            smoothed(np.where(np.isfinite(values) & counted, is_sale, np.nan), self.chance_rate)
+            for counted in (is_sale.cumsum(0) > 0, True)
+        )
+        chance = np.where(has_run, *chances)[at]
         size = smoothed(np.where(values > 0, values, np.nan), self.size_rate)[at]
         mean = chance * size
         # The median is zero until sales are more likely than not. It then rises to the usual size.

@@ -14,14 +14,14 @@ from seqflow.base.settings import Settings
 from seqflow.core.member import FitContext, Fitted, Member
 from seqflow.jobs.translator.prepared import Prepared
 from seqflow.jobs.translator.protection import Protection, paired, replaced
-from seqflow.jobs.translator.spans import NAMES
+from seqflow.jobs.translator.spans import NAMES, UNSPACED
 from seqflow.jobs.translator.tokens import tidy
 from seqflow.jobs.translator.translating import Request, with_edges_of
 
 CLOSE = 0.6
 """The least similarity of a match worth showing."""
 _CANDIDATES, _MOST_POSTINGS = 12, 3000
-_WORD = re.compile(r"[\u0e00-\u109f\u2e80-\u9fff]|\w+")
+_WORD = re.compile(rf"[{UNSPACED}]|\w+")
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Memory(Member):
         counts = rows.groupby(["source", "target"])["target"].transform("size")
         rows = rows.loc[counts.sort_values(ascending=False, kind="stable").index]
         own = data.protection
-        protection = Protection([kind for kind in own.kinds if kind not in NAMES], own.separators)
+        protection = Protection([kind for kind in own.kinds if kind not in (*NAMES, "acronym")], own.separators)
         keys = [_key(protection, source) for source in rows["source"]]
         pairs = rows.assign(key=keys).drop_duplicates(["source", "target", "context"]).reset_index(drop=True)
         return Fitted(cls(pairs, protection), {"pairs": [len(pairs)]}, {"pairs": len(pairs)})  # type: ignore[dict-item]
@@ -84,6 +84,8 @@ class Memory(Member):
         places = {span: (place, place + length) for span, place, length in paired(before, target)}
         changes = [(own, new) for own, new in zip(before, after, strict=True) if own.text != new.text]
         # One file is not five files, and a span that its translator changed says nothing of another.
+        if changes and not any(map(str.isalpha, self.protection.mask(source).text)):
+            return None
         if any(own not in places or (own.kind == "digits" and "1" in (own.text, new.text)) for own, new in changes):
             return None
         return replaced(target, sorted((*places[own], new.text) for own, new in changes))
