@@ -32,7 +32,8 @@ def choose_sizes(data: Prepared, settings: NetworkSettings, device: str) -> Size
         return seconds * nominal_flops(device, settings.arithmetic) / (6 * tokens * _work(width, data.outputs))
 
     # The widest that the data can fill, and that still gets through enough of it.
-    fitting = [size for size in _WIDTHS if size <= 12 * tokens**0.25 and affordable(size) >= min(10, 4e6 / tokens)]
+    enough = 20 if tokens < 350_000 else 4e6 / tokens
+    fitting = [size for size in _WIDTHS if size <= 12 * tokens**0.25 and affordable(size) >= enough]
     width = settings.width or max(fitting, default=_WIDTHS[0])
     batch_tokens = settings.batch_tokens or min(max(2 ** round(math.log2(tokens) / 2 + 0.6), 128), 2048)
     if device != "cpu" and not settings.batch_tokens:
