@@ -8,6 +8,8 @@
 import os
 from typing import TYPE_CHECKING, Any
 
+from seqflow.base.threads import share_the_machine
+
 __version__ = "0.2.0"
 __all__ = [
     "InputError",
@@ -37,6 +39,7 @@ os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "true")
 os.environ.setdefault("MLFLOW_UV_AUTO_DETECT", "false")  # or every model gets the current folder's project files
+share_the_machine()
 
 # A run moves Prefect's home into the workspace. What `prefect config set` wrote must still be found.
 _profiles = os.path.expanduser(f"{os.environ.get('PREFECT_HOME') or '~/.prefect'}/profiles.toml")

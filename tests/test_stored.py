@@ -16,7 +16,8 @@ from seqflow.base.files import folder_digest
 STORED = Path(__file__).parent / "stored"
 EXPECTED = json.loads((STORED / "expected.json").read_text(encoding="utf-8"))
 EXAMPLES = Path(__file__).parents[1] / "examples"
-EXPECTED |= json.loads((STORED / "expected-2.json").read_text(encoding="utf-8"))
+for later in ("expected-2.json", "expected-3.json"):
+    EXPECTED |= json.loads((STORED / later).read_text(encoding="utf-8"))
 
 
 def roughly(answers, share=1e-3):

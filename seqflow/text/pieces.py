@@ -1,6 +1,5 @@
 """A corpus on disk: Parquet files that are written, read and worked on a piece at a time."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,12 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from seqflow.base.threads import usable_cores
 from seqflow.text.vocabulary import Ids
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-THREADS = min(4, os.cpu_count() or 1)
+THREADS = min(4, usable_cores())
 
 
 class Executor(NamedTuple):

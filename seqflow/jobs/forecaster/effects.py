@@ -16,8 +16,7 @@ from seqflow.jobs.forecaster.panel import Values
 _ROUNDS = 6
 _LARGEST_EFFECT = 4
 """As a logarithm."""
-DIFFERENCE = 0.2
-"""By how much a series' coefficient is expected to differ from the panel's."""
+_SPREAD, _LEAST_SPREAD = 0.2, 0.07
 _LEVEL_SPAN = 6
 
 
@@ -30,6 +29,8 @@ class Effects:
     units: list[float]
     shared: list[float]
     """The panel's coefficients."""
+    spread: float = _SPREAD
+    """By how much a series' own are expected to differ from those, which are the surer the more series there are."""
 
     @classmethod
     def fit(cls, values: Values, inputs: Values, season: int) -> Self:
@@ -43,7 +44,9 @@ class Effects:
         alone = cls(logged.tolist(), units.tolist(), [0] * len(units))
         coefficients, trust = alone._regress(values, alone._terms(values, inputs), season)
         shared = np.linalg.solve(trust.sum(0) + np.eye(len(units)), coefficients.sum(0))
-        return cls(alone.logged, alone.units, shared.tolist())
+        return cls(
+            alone.logged, alone.units, shared.tolist(), _LEAST_SPREAD + (_SPREAD - _LEAST_SPREAD) / len(trust) ** 0.5
+        )
 
     def factors(self, training: Values, inputs: Values, season: int) -> Values:
         """(time, series), for all of `inputs`, from the values at their start."""
@@ -59,7 +62,7 @@ class Effects:
     def _regress(self, values: Values, terms: Values, season: int) -> tuple[Values, Values]:
         """Newton's method. Returns each series' coefficients, and the share of them that its own data decided."""
         is_seen, values, size = np.isfinite(values), np.nan_to_num(values), len(self.units)
-        coefficients, prior = np.tile(np.array(self.shared, float), (values.shape[1], 1)), np.eye(size) / DIFFERENCE**2
+        coefficients, prior = np.tile(np.array(self.shared, float), (values.shape[1], 1)), np.eye(size) / self.spread**2
         indices = np.ones_like(values)
 
         def near(part: Values) -> Values:

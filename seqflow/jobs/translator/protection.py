@@ -99,6 +99,8 @@ class Protection:
     def _spans(self, text: str, rare: int) -> list[Span]:
         found = []
         for span in find_spans(text) if self.kinds else ():
+            if span.kind == "identifier" and span.kind not in self.kinds:
+                span = span._replace(kind="name")
             is_word = span.kind in _BY_RARITY and self.words.get(span.text.lower(), 0) > (
                 _RARE if span.kind == "acronym" else rare
             )

@@ -13,6 +13,8 @@ from seqflow.jobs.translator.prepared import Prepared
 from seqflow.nn.training import Plan
 
 DEFAULT_SECONDS = 300
+SMALL_DATA = 350_000
+"""Tokens of one side. With fewer, many passes and a start from a word alignment pay. With more, that start costs."""
 _WIDTHS = (96, 128, 192, 256, 384, 512)
 
 
@@ -32,7 +34,8 @@ def choose_sizes(data: Prepared, settings: NetworkSettings, device: str) -> Size
         return seconds * nominal_flops(device, settings.arithmetic) / (6 * tokens * _work(width, data.outputs))
 
     # The widest that the data can fill, and that still gets through enough of it.
-    enough = 20 if tokens < 350_000 else 4e6 / tokens
+    is_small = tokens < SMALL_DATA
+    enough = 20 if is_small else 4e6 / tokens
     fitting = [size for size in _WIDTHS if size <= 12 * tokens**0.25 and affordable(size) >= enough]
     width = settings.width or max(fitting, default=_WIDTHS[0])
     batch_tokens = settings.batch_tokens or min(max(2 ** round(math.log2(tokens) / 2 + 0.6), 128), 2048)
@@ -53,7 +56,7 @@ def choose_sizes(data: Prepared, settings: NetworkSettings, device: str) -> Size
         dropout=round(min(0.06 * math.log2(1 + passes), 0.3), 2) if settings.dropout is None else settings.dropout,
         max_output=settings.max_output,
         growth=round(len(data.train.targets.ids) / len(data.train.sources.ids), 2),
-        translations=4 * (settings.decoder == "stacked" and settings.attention == "additive"),
+        translations=4 * (is_small and settings.decoder == "stacked" and settings.attention == "additive"),
     )
     plan = Plan(
         epochs=epochs,

@@ -85,4 +85,14 @@ def _solve(history: History, ends: Whole, penalties: tuple[float, ...]) -> list[
         gram += rows.T @ rows
         moments += rows.T @ (targets * weights)
         total += float((weights**2).sum())
-    return [np.linalg.solve(gram + penalty * total * np.eye(size), moments).astype(np.float32) for penalty in penalties]
+    # Holidays are rare, and are held back no more than a common input is.
+    frame, shares = history.frame, np.ones(size)
+    places = (
+        size
+        - horizon * frame.given
+        + np.flatnonzero(np.arange(horizon * frame.given) % max(frame.given, 1) >= len(frame.flags))
+    )
+    shares[places] = (gram.diagonal()[places] / total / 25).clip(1e-3, 1)
+    return [
+        np.linalg.solve(gram + np.diag(penalty * total * shares), moments).astype(np.float32) for penalty in penalties
+    ]
