@@ -46,8 +46,7 @@ def test_sample_series_that_need_a_word(shared):
     folder = shared / "inputs" / "series"
     assert "Missing values: 7 (2022-05-21, 2022-06-03" in read(folder / "gaps.csv").notes[0]
     assert "(2021-10-31), the mean" in read(folder / "duplicate_stamps.csv").notes[0]
-    with pytest.raises(InputError, match=r"has 5 points.*needs 19"):
-        split_series(read(folder / "too_short.csv").panel, {}, None, None)
+    assert [cut.item() for cut in split_series(read(folder / "too_short.csv").panel, {}, None, None)[1]] == [3, 4, 5, 5]
 
 
 def test_raw_public_files(shared):

@@ -53,6 +53,12 @@ TABLES = {
         {"horizon": 3, "assume_usual": True},
     ),
 }
+TABLES["lm-3"] = TABLES["lm-1"][0], {"text": ["a"], "next": 3}
+TABLES["translator-3"] = TABLES["translator-1"][0], {"n_best": 2}
+TABLES["forecaster-3"] = (
+    TABLES["forecaster-1"][0],
+    TABLES["forecaster-1"][1] | {"quantiles": [0.9], "total_by": ["bread"]},
+)
 
 
 @pytest.mark.parametrize("name", TABLES)
