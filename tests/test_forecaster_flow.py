@@ -27,7 +27,7 @@ def test_the_example_job_keeps_the_contract_through_every_interface(command, tmp
         "daily",
     ]
     assert {"mae", "mse", "scaled_mse", "smape", "mase", "coverage"} <= result["scores"]["network"].keys()
-    assert "beats repeating the last week" in result["headline"]
+    assert re.search(r"repeating the last week: its error is \d+% lower", result["headline"])
     answers = [json.loads(line) for line in command("predict", "bakery", "--json").splitlines()]
     assert list(answers[0]) == ["series", "time", "forecast", "lower", "upper", "bread"]
     assert (len(answers), answers[0]["time"]) == (3 * 7, "2025-08-04")

@@ -207,7 +207,7 @@ def test_a_member_and_a_job_can_be_added_from_outside(saved, flow_workspace):
     assert json.loads(command("evaluate", "numbers", numbers, "--json"))["members"]["highest"]["weight"] == 0.5
 
     line = saved("".join(f"{3 * number}\n" for number in range(100)), "line.csv")
-    result = json.loads(command("train", "forecaster", line, "--without", "network", "ridge", "--json"))
+    result = json.loads(command("train", "forecaster", line, "--without", "network", "ridge", "ets", "theta", "--json"))
     assert (result["uses"], result["members"]["drift"]["scores"]["mae"]) == ("drift", 0)
     assert json.loads(command("predict", "line", "--horizon", 1, "--json"))["forecast"] == 300
 

@@ -84,12 +84,13 @@ def test_a_sweep_prepares_once_and_publishes_its_best_trial_without_training_it_
     trials, stages = result["sweep"]["trials"], {stage["name"]: stage for stage in result["stages"]}
     assert len(trials) == 5 and trials[0]["settings"] == {} and len(stages) == len(result["stages"])
     assert stages["train"]["cached"] and result["champion"]
-    assert seqflow.load("swept").model.lineage.costs["scaled_mse"] == min(trial["cost"] for trial in trials)
+    model = seqflow.load("swept").model
+    assert model.lineage.cost("mae", model.frame) == min(trial["cost"] for trial in trials)
     client = Registry(Workspace.at()).client
     runs = client.search_runs(
         [client.get_experiment_by_name("swept").experiment_id], f"tags.mlflow.parentRunId = '{result['run_id']}'"
     )
-    assert sum("validation_scaled_mse" in run.data.metrics for run in runs) == 5
+    assert sum("validation_mae" in run.data.metrics for run in runs) == 5
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,7 @@ from seqflow.base.errors import InputError
 from seqflow.base.files import overwriting
 from seqflow.base.settings import TrainConfig
 from seqflow.base.workspace import Workspace
-from seqflow.core.inputs import Blocks, Inputs
 from seqflow.report.wording import number, shaded_grid
-from seqflow.serving.predictor import plain
 from seqflow.sources.headers import name_key
 from seqflow.sources.outputs import OutputRecord
 from seqflow.sources.paths import local_files
@@ -22,6 +20,7 @@ from seqflow.sources.text import Files
 from seqflow.sources.writing import WRITABLE, WRITABLE_BY_BLOCKS, write_blocks, write_table
 
 if TYPE_CHECKING:
+    from seqflow.core.inputs import Inputs
     from seqflow.sources.tables import Table
 
 MOST_HEAT_MAPS = 100
@@ -82,8 +81,9 @@ def write_predictions(config: TrainConfig, predictor: Any, workspace: Workspace,
 
 def write_answers(answers: Answers, inputs: "Inputs", output: Path | None, as_json: bool, alone: bool) -> None:
     """`alone` is for a single answer, which can keep its line breaks."""
-    if isinstance(answers, Blocks) and output and output.suffix.lower() in WRITABLE_BY_BLOCKS and not inputs.table:
-        write_blocks(output, answers.tables)
+    tables = getattr(answers, "tables", None)  # if they are `Blocks`
+    if tables and output and output.suffix.lower() in WRITABLE_BY_BLOCKS and not inputs.table:
+        write_blocks(output, tables)
         return
     beside = ((answer, inputs.next_row()) for answer in answers)
     answers = (answer for answer, _ in beside)
@@ -99,6 +99,11 @@ def write_answers(answers: Answers, inputs: "Inputs", output: Path | None, as_js
     else:
         with overwriting(output) as draft, draft.open("w", encoding="utf-8") as file:
             _write_lines(answers, file, as_json, alone)
+
+
+def plain(answer: dict[str, Any]) -> dict[str, Any]:
+    """A text and its `origin` alone are still just a text, in a file of lines or a list of predictions."""
+    return {name: value for name, value in answer.items() if name != "origin"} if len(answer) == 2 else answer
 
 
 def _write_lines(answers: Answers, file: TextIO, as_json: bool, alone: bool) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from seqflow.core.inputs import Inputs
 from seqflow.core.model import Model
 from seqflow.jobs import JOBS
+from seqflow.serving.answers import plain
 from seqflow.sources.paths import local_files
 
 
@@ -29,11 +30,6 @@ class Predictor:
         asking = job.options.parse(options)
         read = self.model.inputs(local_files(str(inputs)) if isinstance(inputs, Path) else inputs, reading)
         return read, self.model.answers(read.values, asking)
-
-
-def plain(answer: dict[str, Any]) -> dict[str, Any]:
-    """A text and its `origin` alone are still just a text, in a file of lines or a list of predictions."""
-    return {name: value for name, value in answer.items() if name != "origin"} if len(answer) == 2 else answer
 
 
 def flattened(rows: list[dict[str, Any]]) -> list[Any]:

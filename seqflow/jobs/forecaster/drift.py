@@ -129,5 +129,5 @@ def _other_level(parts: list[tuple[Values, Values]], what: str) -> Iterator[str]
         yield f"the new {what} are {ratio:,.4g} times the size of those that the champion learnt"
 
 
-_CHECKS = (_revised, _off_scale, _far_from_forecast, _other_inputs)
+_CHECKS = (_revised, _off_scale, _other_inputs, _far_from_forecast)
 """Only the first that finds something is reported, since one fault trips several."""

@@ -139,7 +139,9 @@ class Translator(Model):
         return self._not_in_memory(Pairs(rows), trained_only=False)
 
     def test_examples(self, data: Prepared, held_out: dict[str, HeldOut]) -> Pairs:
-        return self._not_in_memory(data.held_out("test"), trained_only=True)
+        """The memory has DATA's own test pairs too, and is not asked for those."""
+        test = data.held_out("test")
+        return self._not_in_memory(test, trained_only=bool(test.rows["is_own"].any()))
 
     def _not_in_memory(self, examples: Pairs, trained_only: bool) -> Pairs:
         """If it has them all, they are scored as if it had none."""
