@@ -77,6 +77,7 @@ def planning(workspace):
     for name, *more in (
         ("ridge", "--use", "ridge"),
         ("Chronos-2", "--use", "pretrained", "--metric", "mae"),
+        ("medians", "--metric", "mae"),
         ("model",),
     ):
         result = train(workspace, "forecaster", path, *columns, "--name", name, *more)

@@ -67,7 +67,7 @@ REQUESTS = {
 
 
 def flat(rows):
-    return [row if len(row) > 1 else next(iter(row.values())) for row in rows]
+    return [next(iter(row.values())) if len(row.keys() - {"origin"}) == 1 else row for row in rows]
 
 
 @pytest.mark.parametrize("name", REQUESTS)

@@ -30,7 +30,8 @@ def contents(metadata: dict[str, Metadata]) -> Contents:
         ),
     ]
     words = "These scores are from before the model learnt the test data, which the published one has."
-    sections[1].blocks.append(Paragraph(words))
+    about = metadata.get("pretrained", {}).get("description", "")
+    sections[1].blocks.append(Paragraph(f"{words} {about}".strip()))
     if feeding_back := metadata.get("train", {}).get("details"):
         sections.append(_feeding_back_section(feeding_back))
     if "train" in metadata:
@@ -87,7 +88,12 @@ def _members_section(evaluated: Metadata) -> Section:
     )
 
     def draw(axes: Axes) -> None:
-        for (name, errors), colour in zip(details["by_step"].items(), cycle(COLOURS), strict=False):
+        drawn = {
+            name: own
+            for name, own in details["by_step"].items()
+            if name in (*evaluated["members"], evaluated["baseline"], "model")
+        }
+        for (name, errors), colour in zip(drawn.items(), cycle(COLOURS), strict=False):
             style: Metadata = (
                 {"color": "black", "linewidth": 2} if name == "model" else {"color": colour, "linewidth": 1}
             )

@@ -29,6 +29,8 @@ class Glossary:
                 raise InputError(
                     f'{describe(files)} has "{source}" as both "{terms[source]}" and "{target}". Keep one.'
                 )
+        if not terms:
+            raise InputError(f"{describe(files)} has translations and no terms. Fill in its source column.")
         if len(terms) > MAX_TERMS:
             raise InputError(f"{describe(files)} has {len(terms):,} terms; the limit is {MAX_TERMS:,}.")
         return cls(terms)
